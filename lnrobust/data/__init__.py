@@ -1,6 +1,9 @@
 """From a source to a `Dataset`."""
 
+from lnrobust.data.built_in import catalogue
 from lnrobust.data.dataset import Dataset, Split
+from lnrobust.data.folding import folds
 from lnrobust.data.images import Images
+from lnrobust.data.loading import load
 
-__all__ = ["Dataset", "Images", "Split"]
+__all__ = ["Dataset", "Images", "Split", "catalogue", "folds", "load"]

@@ -1,6 +1,7 @@
 """The `data` section of a study."""
 
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 from pydantic import model_validator
 
@@ -18,3 +19,8 @@ class DataOptions(Options):
     @classmethod
     def _expand_short_form(cls, values: Any) -> Any:
         return {"source": values} if isinstance(values, str) else values
+
+    def relative_to(self, folder: Path) -> Self:
+        """Rebase each relative path that exists under `folder`."""
+        path = folder / self.source
+        return self.model_copy(update={"source": str(path)}) if path.exists() else self
