@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from lnrobust.data.download import download, md5_of
+from lnrobust.data.download import ensure_downloaded
 from lnrobust.data.folding import deal
-from lnrobust.errors import InputError
 
 _MEDMNIST_SIZES = (28, 64, 128, 224)
 _DERMAMNIST_CODES = ("akiec", "bcc", "bkl", "df", "mel", "nv", "vasc")
@@ -49,19 +48,13 @@ def medmnist_classes(name: str) -> tuple[str, ...]:
     return _DERMAMNIST_CODES if name == "dermamnist" else tuple(_medmnist_sets()[name]["label"].values())
 
 
-def medmnist_file(name: str, size: int | None) -> Path:
-    """Return a set's npz in the folder that the medmnist package uses too, downloading it if need be."""
-    if size not in (None, *_MEDMNIST_SIZES):
-        raise InputError(f"{name} comes in the sizes 28, 64, 128 and 224, not {size}.")
-    suffix = "" if size in (None, 28) else f"_{size}"
+def medmnist_file(name: str, side: int) -> Path:
+    """Return a set's smallest npz of at least `side` pixels, from the folder that the medmnist package uses too."""
+    size = next((size for size in _MEDMNIST_SIZES if size >= side), _MEDMNIST_SIZES[-1])
+    suffix = "" if size == _MEDMNIST_SIZES[0] else f"_{size}"
     info = _medmnist_sets()[name]
     path = Path.home() / ".medmnist" / f"{name}{suffix}.npz"
-    download(info[f"url{suffix}"], path, info[f"MD5{suffix}"])
-    if md5_of(path) != info[f"MD5{suffix}"]:
-        raise InputError(
-            f"{path} is not the official file: its MD5 sum differs. "
-            "Delete it to download it again, or give its path as the source to use it as it is."
-        )
+    ensure_downloaded(info[f"url{suffix}"], path, info[f"MD5{suffix}"])
     return path
 
 

@@ -1,14 +1,14 @@
 """Decoded images, kept in a memory-mapped file in the cache."""
 
-import hashlib
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from lnrobust.files import atomic, cache_folder
+from lnrobust.data.store import Decoder, Shape, Store, short_hash
 from lnrobust.study import digest
 
 _CHUNK_BYTES = 2**22
@@ -21,23 +21,25 @@ class Images:
     path: Path
     rows: np.ndarray
     hashes: np.ndarray  # one uint64 per row, from its pixels alone
-    shape: tuple[int, int, int]  # height, width, channels
+    shape: Shape
+
+    @classmethod
+    def cached(cls, identity: Any, shape: Shape, fingerprints: Sequence[int], decode: Decoder) -> Self:
+        """Get images from the store that `identity` names. See `Store.fetch`."""
+        store = Store(identity, shape)
+        return cls(store.path, *store.fetch(fingerprints, decode), shape)
 
     @classmethod
     def from_array(cls, pixels: np.ndarray) -> Self:
-        hashes = hash_rows(pixels)
-        path = cache_folder("images") / f"{digest([pixels.shape, hashes])}.npy"
-        # Always rewritten: that costs no more than checking the old file, and repairs a damaged one.
-        with atomic(path) as temporary:
-            np.save(temporary, pixels)
-        return cls(path, np.arange(len(pixels)), hashes, pixels.shape[1:])
+        hashes = [short_hash(image) for image in pixels]
+        return cls.cached(hashes, pixels.shape[1:], hashes, lambda positions: ((p, pixels[p]) for p in positions))
 
     def __len__(self) -> int:
         return len(self.rows)
 
     @property
     def nbytes(self) -> int:
-        return len(self) * int(np.prod(self.shape))
+        return len(self) * math.prod(self.shape)
 
     @property
     def digest(self) -> str:
@@ -49,16 +51,21 @@ class Images:
 
     def read(self, positions: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Copy pixels into memory. The map is closed again, so pages that were read do not pile up."""
-        return np.asarray(np.load(self.path, mmap_mode="r")[self.rows[positions]])
+        rows = self.rows[positions]
+        stored = np.memmap(self.path, dtype=np.uint8, mode="r", shape=(int(rows.max(initial=0)) + 1, *self.shape))
+        pixels = np.asarray(stored[rows])
+        # A cache that was emptied and filled again by another command may hold its rows in another order.
+        if len(rows) and short_hash(pixels[-1]) != self.hashes[positions][-1]:
+            raise OSError(f"the cache file {self.path} changed while it was in use. Run the command again.")
+        return pixels
 
     def chunks(self) -> Iterator[tuple[slice, np.ndarray]]:
         """Yield positions and their pixels, a few megabytes at a time."""
-        step = max(1, _CHUNK_BYTES // int(np.prod(self.shape)))
+        step = images_per_chunk(self.shape)
         for start in range(0, len(self), step):
             positions = slice(start, start + step)
             yield positions, self.read(positions)
 
 
-def hash_rows(pixels: np.ndarray) -> np.ndarray:
-    digests = (hashlib.sha256(np.ascontiguousarray(image)).digest()[:8] for image in pixels)
-    return np.frombuffer(b"".join(digests), dtype="<u8")
+def images_per_chunk(shape: Sequence[int]) -> int:
+    return max(1, _CHUNK_BYTES // math.prod(shape))

@@ -1,49 +1,73 @@
-"""From options to a `Dataset`."""
+"""From options to a `Dataset`: list the rows, label them, draw some, decode those, and split them."""
 
-import zipfile
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from lnrobust.data import built_in
+from lnrobust.data import sampling, splitting
 from lnrobust.data.dataset import Dataset, Split
-from lnrobust.data.images import Images
-from lnrobust.errors import InputError, unknown
+from lnrobust.data.groups import group_table
+from lnrobust.data.labelling import label_rows
+from lnrobust.data.notes import Notes
+from lnrobust.data.opening import open_source
+from lnrobust.data.review import review
+from lnrobust.data.sides import SIDES
+from lnrobust.data.units import number_units
 from lnrobust.study import DataOptions
-
-SIDES = ("train", "val", "test")
 
 
 def load(options: DataOptions, arrays: Mapping[str, Any] | None = None) -> Dataset:
-    """Read a source. `arrays`, in the npz layout, replaces it, and `options.source` is then only a name."""
-    name, path = options.source, Path(options.source).expanduser()
-    known = None
-    if arrays is None and name == "digits":
-        arrays = built_in.digits()
-    elif arrays is None:
-        known = built_in.medmnist_name(path.name)
-        if known == name:
-            path = built_in.medmnist_file(name, options.size)
-        elif not path.is_file():
-            raise InputError(f"no file is at {path}, so: {unknown('data set', name, built_in.catalogue())}")
-        else:
-            name = path.stem
-        try:
-            arrays = dict(np.load(path, allow_pickle=False))
-        except (ValueError, OSError, zipfile.BadZipFile) as error:
-            raise InputError(f"cannot read {path} as an npz: {error}") from error
-    labels = [np.asarray(arrays[f"{side}_labels"]).reshape(-1) for side in SIDES]
-    values = np.unique(np.concatenate(labels))
-    classes, notes = options.classes or tuple(map(str, values)), []
-    if known and not options.classes and len(built_in.medmnist_classes(known)) == len(values):
-        classes = built_in.medmnist_classes(known)
-        if known != options.source:
-            notes.append(f"The class names are those of {known}, going by the file's name.")
-    splits = []
-    for side, side_labels in zip(SIDES, labels, strict=True):
-        pixels = np.asarray(arrays[f"{side}_images"])
-        images = Images.from_array(pixels if pixels.ndim == 4 else pixels[..., None])
-        splits.append(Split(images, np.searchsorted(values, side_labels).astype(np.int64), classes))
-    return Dataset(name, splits[0], splits[1], splits[2], tuple(notes))
+    """Read a source. `arrays` replaces it, and `options.source` is then only a name."""
+    notes = Notes(options.skip_bad_rows)
+    random = np.random.default_rng(options.split_seed)
+    source = open_source(options, arrays, notes)
+    labelling = label_rows(source, options, notes)
+    classes = labelling.vocabulary.classes
+
+    table = source.table.loc[labelling.labels.index]
+    sides = splitting.given_sides(table, source.ids, options.split, notes)
+    # All columns are looked up before decoding, so that a misspelt name costs no time.
+    test_by = options.fixed_test.by if options.fixed_test else ()
+    drawn_by = [name for name in (*options.balance_by, *test_by) if name != "class"]
+    attributes = group_table(table, options.attributes, options.bands, notes)
+    groups = group_table(table, drawn_by, options.bands, notes)
+    groups["class"] = pd.Categorical.from_codes(labelling.labels, classes)
+    units = number_units(table, options.unit, notes)
+
+    rows = sides.index
+    if options.per_class:
+        rows = sampling.per_class(groups.loc[rows, "class"], options.per_class, random, notes)
+    if options.balance_by:
+        rows = sampling.balanced(_columns(groups.loc[rows], options.balance_by), sides[rows], random, notes)
+    images, rows = source.read_images(rows)
+
+    whole = Split(
+        images,
+        labelling.labels[rows].to_numpy(np.int64),
+        classes,
+        units=None if units is None else units[table.index.get_indexer(rows)],
+        attributes=attributes.loc[rows],
+        ids=source.ids[rows].to_numpy(object),
+        subclasses=None if labelling.subclasses is None else labelling.subclasses.loc[rows],
+        table=source.table.astype("category").loc[rows],
+        vocabulary=labelling.vocabulary,
+    )
+    side_of = sides[rows].to_numpy(object)
+    if options.fixed_test:
+        test_groups = _columns(groups.loc[rows], ["class", *test_by])
+        side_of = splitting.fixed_test(side_of, test_groups, whole.units, options.fixed_test.count, random, notes)
+    side_of = splitting.carve_missing_sides(
+        side_of, whole.labels, whole.units, options.shares, options.split_seed, notes
+    )
+
+    train, val, test = (whole.take(np.flatnonzero(side_of == side)) for side in SIDES)
+    dataset = Dataset(source.name, train, val, test)
+    return replace(dataset, notes=(*notes.lines, *review(dataset)))
+
+
+def _columns(groups: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """Pick columns as plain text, so that values which no longer occur make no groups."""
+    return groups[list(dict.fromkeys(names))].astype(object)

@@ -1,0 +1,60 @@
+"""Choosing the reader for a source."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lnrobust.data import built_in
+from lnrobust.data.array_source import ARRAY_NAMES, array_source
+from lnrobust.data.file_sources import folder_source, table_source
+from lnrobust.data.notes import Notes
+from lnrobust.data.npz import open_npz
+from lnrobust.data.source import Source
+from lnrobust.data.table import TABLE_SUFFIXES
+from lnrobust.errors import InputError, unknown
+from lnrobust.study import DataOptions
+
+
+def open_source(options: DataOptions, arrays: Mapping[str, Any] | None, notes: Notes) -> Source:
+    """List a source's rows. This needs no labels, and decodes nothing yet."""
+    if arrays is not None:
+        return array_source(options.source, arrays, options, notes)
+    path = Path(options.source).expanduser()
+    if not path.exists():
+        return _built_in_source(options, notes)
+    if path.is_dir():
+        return folder_source(path, options, notes)
+    if path.suffix.lower() in TABLE_SUFFIXES:
+        return table_source(path, options, notes)
+    if path.suffix.lower() == ".npz":
+        return _npz_source(path, options, notes)
+    raise InputError(f"cannot read {path}. Give an image folder, an .npz, or a table saved as .csv, .tsv or .xlsx.")
+
+
+def _built_in_source(options: DataOptions, notes: Notes) -> Source:
+    name = options.source.lower()
+    if name == "digits":
+        return array_source(name, built_in.digits(), options, notes)
+    if name == built_in.medmnist_name(name):
+        arrays = open_npz(built_in.medmnist_file(name, int(np.max(options.size or 0))), ARRAY_NAMES)
+        return array_source(name, arrays, options, notes, built_in.medmnist_classes(name))
+    if name.endswith("mnist3d"):
+        raise InputError(f"{name} is 3D data, and only 2D images can be read. Choose one of the 2D sets.")
+    if name.isalnum():
+        raise InputError(f"no file or folder has this name: {unknown('data set', name, built_in.catalogue())}")
+    raise InputError(f"there is no file or folder at {Path(options.source).expanduser().absolute()}. Check the path.")
+
+
+def _npz_source(path: Path, options: DataOptions, notes: Notes) -> Source:
+    known = built_in.medmnist_name(path.name)
+    names = built_in.medmnist_classes(known) if known else ()
+    source = array_source(path.stem, open_npz(path, ARRAY_NAMES), options, notes, names)
+    numbers = set(source.table.get("label", ())) - {""}
+    if not names or (source.finding_columns != names and numbers != set(map(str, range(len(names))))):
+        return replace(source, class_names=())
+    if not options.classes:
+        notes.add(f"The class names are those of {known}, going by the file's name.")
+    return source

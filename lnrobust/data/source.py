@@ -1,0 +1,20 @@
+"""What every reader delivers: rows that are not yet labelled, split or decoded."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pandas as pd
+
+from lnrobust.data.images import Images
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A table with a row per image. Later steps name rows by the table's index."""
+
+    name: str
+    table: pd.DataFrame  # all text
+    ids: pd.Series  # the user's own name for each row
+    read_images: Callable[[pd.Index], tuple[Images, pd.Index]]  # for some rows: the images, and the rows that had one
+    class_names: tuple[str, ...] = ()  # for the numbers in the column `label`, if the source knows them
+    finding_columns: tuple[str, ...] = ()
