@@ -2,11 +2,14 @@
 
 import os
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from zipfile import BadZipFile
 
+import numpy as np
 import platformdirs
+from filelock import FileLock
 
 from lnrobust.errors import InputError
 
@@ -33,3 +36,15 @@ def atomic(path: Path) -> Iterator[Path]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def cached_arrays(stage: str, key: str, compute: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    """Compute named arrays once per key, however many processes ask. A damaged file is computed again."""
+    path = cache_folder(stage) / f"{key}.npz"
+    with FileLock(path.with_suffix(".lock")):
+        with suppress(OSError, ValueError, EOFError, BadZipFile), path.open("rb") as file:
+            return dict(np.load(file))
+        arrays = compute()
+        with atomic(path) as temporary:
+            np.savez(temporary, allow_pickle=False, **arrays)
+        return arrays

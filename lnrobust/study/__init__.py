@@ -1,7 +1,36 @@
 """The study file as frozen values, with the keys and random streams that derive from it."""
 
+from lnrobust.study.cells import CellInfo, Pick, StoredPlan
+from lnrobust.study.components import Component, Registry, Spec, show, with_options
 from lnrobust.study.data import DataOptions
 from lnrobust.study.keys import digest, stream_seed
+from lnrobust.study.loading import load_study, parse_assignments, read_study_file
 from lnrobust.study.options import Options, option
+from lnrobust.study.recipe import Augmentation, Recipe
+from lnrobust.study.schema import MAX_CELLS, Choice, ReportOptions, Share, Study
 
-__all__ = ["DataOptions", "Options", "digest", "option", "stream_seed"]
+__all__ = [
+    "MAX_CELLS",
+    "Augmentation",
+    "CellInfo",
+    "Choice",
+    "Component",
+    "DataOptions",
+    "Options",
+    "Pick",
+    "Recipe",
+    "Registry",
+    "ReportOptions",
+    "Share",
+    "Spec",
+    "StoredPlan",
+    "Study",
+    "digest",
+    "load_study",
+    "option",
+    "parse_assignments",
+    "read_study_file",
+    "show",
+    "stream_seed",
+    "with_options",
+]

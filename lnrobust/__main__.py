@@ -1,0 +1,3 @@
+from lnrobust.cli import main
+
+main()

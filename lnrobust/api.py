@@ -1,0 +1,120 @@
+"""The jobs, as Python functions. Each imports what it needs when it is called, so that `import lnrobust` is quick."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lnrobust.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from lnrobust.analysis.reporting import Report
+    from lnrobust.tracking import Store, StudyLog
+
+Location = str | Path
+
+
+def run(
+    study: Location | Mapping[str, Any],
+    *,
+    data: Location | Mapping[str, Any] | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    tracking_uri: Location | None = None,
+    workers: int | None = None,
+    device: str = "auto",
+    rerun: str | Iterable[str] = (),
+    dry_run: bool = False,
+    quiet: bool = False,
+) -> pd.DataFrame:
+    """Train the cells of a study that the store lacks, and return a row for each of the study's cells.
+
+    `study` is a study file, or a mapping with the same keys. `data` replaces its source with a path or with arrays
+    (`train_images`, `train_labels` and so on). `overrides` has dotted keys, such as `{"training.epochs": 2}`.
+    `workers=0` trains in this process, where a debugger can reach. A cell that fails raises nothing: its row has
+    the `status` "failed" and a `cause`.
+    """
+    from lnrobust.analysis.survey import cell_frame, match
+    from lnrobust.console import Messages
+    from lnrobust.data import load
+    from lnrobust.runner.launch import importable, launch
+    from lnrobust.study import load_study
+    from lnrobust.tracking import Store
+
+    if workers is not None and workers < 0:
+        raise InputError(f"workers is {workers}; give 0 to train in this process, or more.")
+    arrays = data if isinstance(data, Mapping) else None
+    source = None if data is None else "arrays" if arrays is not None else str(data)
+    parsed, store = load_study(study, data=source, overrides=overrides), Store(tracking_uri)
+    dataset, messages = load(parsed.data, arrays), Messages(quiet=quiet)
+    for note in dataset.notes:
+        messages.say(note)
+    with importable([Path()] if isinstance(study, Mapping) else [Path(study).parent, Path()]):
+        cells, runs = launch(
+            parsed,
+            dataset,
+            store,
+            workers=workers,
+            device=device,
+            rerun=[rerun] if isinstance(rerun, str) else list(rerun),
+            dry_run=dry_run,
+            messages=messages,
+        )
+    return cell_frame(match(parsed.name, cells, runs))
+
+
+def status(study: Location | None = None, *, tracking_uri: Location | None = None) -> pd.DataFrame:
+    """Return a row per cell of one study, or of all, with its `status` (done, failed or missing) and `cause`."""
+    from lnrobust.analysis.survey import cell_frame, survey
+    from lnrobust.tracking import Store
+
+    store = Store(tracking_uri)
+    with store.explaining_failures():
+        logs = [_open(store, study)] if study else map(store.get, store.study_names())
+        return cell_frame([place for log in logs for place in survey(log).places])
+
+
+def report(*studies: Location, out: Location | None = None, tracking_uri: Location | None = None) -> Report:
+    """Write the report of one or more studies, given by name or by file, to `out` (by default under `reports/`)."""
+    from lnrobust.analysis.reporting import write_report
+    from lnrobust.tracking import Store
+
+    if not studies:
+        raise InputError("name at least one study to report on.")
+    store = Store(tracking_uri)
+    with store.explaining_failures():
+        logs = {log.name: log for log in (_open(store, study) for study in studies)}
+        return write_report(list(logs.values()), None if out is None else Path(out))
+
+
+def ui(*, port: int = 5000, tracking_uri: Location | None = None) -> None:
+    """Serve the MLflow UI for the store on loopback, until interrupted."""
+    from lnrobust.console import Messages
+    from lnrobust.tracking import Store
+    from lnrobust.tracking.ui import serve
+
+    store, say = Store(tracking_uri), Messages().say
+    if store.database is None:
+        say(f"This store is a server with its own UI: open {store.name}")
+        return
+    store.require()
+    serve(store.database, port, lambda address: say(f"The MLflow UI is at {address} (Ctrl-C stops it)."))
+
+
+def components() -> pd.DataFrame:
+    """Return the built-in data sets, noise models, networks, strategies and detectors, with a row per option."""
+    from lnrobust.runner.catalogue import component_frame
+
+    return component_frame()
+
+
+def _open(store: Store, study: Location) -> StudyLog:
+    """Find a study by its file or by its name."""
+    from lnrobust.study import read_study_file
+
+    path = Path(study)
+    if path.suffix.lower() in (".yaml", ".yml") and not store.find(str(study)):
+        return store.get(str(read_study_file(path).get("name", "")))
+    return store.get(str(study))

@@ -1,0 +1,86 @@
+"""Scores of a classifier and of a detector, as pure functions of arrays.
+
+Labels are class positions. A class with no true row has no recall and no AUC (NaN) and is left out of the means.
+"""
+
+import numpy as np
+
+
+def confusion_matrix(true_labels: np.ndarray, predicted: np.ndarray, class_count: int) -> np.ndarray:
+    """Count rows by true class (rows) and predicted class (columns)."""
+    cells = np.bincount(true_labels * class_count + predicted, minlength=class_count**2)
+    return cells.reshape(class_count, class_count)
+
+
+def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
+    """Divide counts; NaN where there is nothing to divide by."""
+    return numerator / np.where(denominator > 0, denominator, np.nan)
+
+
+def mean_of_known(values: np.ndarray) -> float:
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else np.nan
+
+
+def recalls(confusion: np.ndarray) -> np.ndarray:
+    return ratio(confusion.diagonal(), confusion.sum(1))
+
+
+def balanced_accuracy(true_labels: np.ndarray, probabilities: np.ndarray) -> float:
+    return mean_of_known(recalls(confusion_matrix(true_labels, probabilities.argmax(1), probabilities.shape[1])))
+
+
+def placements(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each score, the share of `others` below it, a tie counting half."""
+    ordered = np.sort(others)
+    return (ordered.searchsorted(scores, "left") + ordered.searchsorted(scores, "right")) / (2 * len(others))
+
+
+def auc(positive: np.ndarray, scores: np.ndarray) -> float:
+    """The chance that a positive row outscores a negative one."""
+    if positive.all() or not positive.any():
+        return np.nan
+    return float(placements(scores[positive], scores[~positive]).mean())
+
+
+def classification_scores(true_labels: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
+    """Score (n, K) probabilities. The AUC is MedMNIST's: the unweighted mean of one class against the rest."""
+    aucs = [auc(true_labels == label, column) for label, column in enumerate(probabilities.T)]
+    return {
+        "balanced_accuracy": balanced_accuracy(true_labels, probabilities),
+        "accuracy": float((probabilities.argmax(1) == true_labels).mean()),
+        "auc": mean_of_known(np.array(aucs)),
+    }
+
+
+def rates_by_class(true_labels: np.ndarray, flipped: np.ndarray, class_count: int) -> np.ndarray:
+    """The share of each true class whose label was flipped."""
+    return ratio(np.bincount(true_labels, flipped, class_count), np.bincount(true_labels, minlength=class_count))
+
+
+def within_label_auc(flipped: np.ndarray, suspicion: np.ndarray, given_labels: np.ndarray) -> float:
+    """The AUC among rows with one given label, weighted by that label's errors. Knowing only the label scores 0.5."""
+    groups = [given_labels == label for label in np.unique(given_labels)]
+    aucs = np.array([auc(flipped[rows], suspicion[rows]) for rows in groups])
+    errors = np.array([flipped[rows].sum() for rows in groups]) * ~np.isnan(aucs)
+    return float(ratio(np.nansum(aucs * errors), errors.sum()))
+
+
+def detection_scores(flipped: np.ndarray, suspicion: np.ndarray, given_labels: np.ndarray) -> dict[str, float]:
+    """Score suspicion against the mask. All are NaN when nothing was flipped.
+
+    Precision and recall are at the true prevalence: as many rows are flagged as were flipped, so the two are equal.
+    Rows tied at the cut count by their expected share, so row order cannot matter.
+    """
+    errors = int(flipped.sum())
+    # One point per distinct score, from the most suspect down.
+    _, level = np.unique(-suspicion, return_inverse=True)
+    flagged, found = np.bincount(level).cumsum(), np.bincount(level, flipped).cumsum()
+    at_prevalence = np.interp(errors, [0, *flagged], [0, *found]) / errors if errors else np.nan
+    return {
+        "auc": auc(flipped, suspicion),
+        "within_label_auc": within_label_auc(flipped, suspicion, given_labels),
+        "average_precision": float(np.diff(found, prepend=0) @ (found / flagged) / errors) if errors else np.nan,
+        "precision": float(at_prevalence),
+        "recall": float(at_prevalence),
+    }

@@ -1,0 +1,48 @@
+"""The DermaMNIST paper's network."""
+
+import math
+
+from torch import nn
+
+from lnrobust.networks.base import FlattenPixels, Network, Shape
+from lnrobust.study import option
+
+_GRID = 7  # the side of the last feature map for a 28 px image
+
+
+class Compact(Network):
+    """Three conv–BN–ReLU blocks of 24, 48 and 96 channels and 64 hidden units: 354,399 parameters on DermaMNIST."""
+
+    class Options(Network.Options):
+        dropout: float = option(0.3, "Dropout before the last layer", ge=0, lt=1, search=(0, 0.6))
+
+    def smallest_side(self) -> int:
+        return 4
+
+    def build(self, shape: Shape, class_count: int) -> nn.Module:
+        height, width, channels = shape
+        # Larger images are averaged down to at most 7 × 7 features, so the head does not grow with them.
+        sides = height // 4, width // 4
+        window = math.ceil(sides[0] / _GRID), math.ceil(sides[1] / _GRID)
+        positions = math.prod(math.ceil(side / step) for side, step in zip(sides, window, strict=True))
+        return nn.Sequential(
+            _block(channels, 24, pool=True),
+            _block(24, 48, pool=True),
+            _block(48, 96, pool=False),
+            nn.Identity() if window == (1, 1) else nn.AvgPool2d(window, ceil_mode=True),
+            FlattenPixels(),
+            nn.Linear(96 * positions, 64),
+            nn.ReLU(),
+            nn.Dropout(self.options.dropout),
+            nn.Linear(64, class_count),
+        )
+
+
+def _block(inputs: int, outputs: int, *, pool: bool) -> nn.Module:
+    # ReLU commutes with max pooling, and after it has a quarter of the work.
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, 3, padding=1, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.MaxPool2d(2) if pool else nn.Identity(),
+        nn.ReLU(inplace=True),
+    )

@@ -1,0 +1,19 @@
+"""Noise models: from true labels to given labels."""
+
+from lnrobust.noise.base import Corruption, NoiseModel, flip
+from lnrobust.noise.by_class import Asymmetric, NoNoise, Symmetric
+from lnrobust.noise.instance import Instance
+from lnrobust.study import Registry
+
+NOISE_MODELS = Registry(
+    "noise model",
+    NoiseModel,
+    {
+        "none": NoNoise,
+        "symmetric": Symmetric,
+        "asymmetric": Asymmetric,
+        "instance": Instance,
+    },
+)
+
+__all__ = ["NOISE_MODELS", "Corruption", "NoiseModel", "flip"]

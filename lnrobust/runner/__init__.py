@@ -1,0 +1,1 @@
+"""Resolving a study into cells, executing them on workers, and scoring them."""

@@ -1,0 +1,43 @@
+"""One setting's labels, parted into what training may see and the answers that stay in the driver."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lnrobust.data import Dataset, Images, Split
+from lnrobust.detection import Evidence
+from lnrobust.noise import Corruption
+from lnrobust.runner.plan import Setting
+from lnrobust.study import stream_seed
+from lnrobust.study.keys import Stream
+from lnrobust.tracking.artifacts import Mask
+from lnrobust.training.datamodule import Labelled
+
+
+@dataclass(frozen=True)
+class Given:
+    images: Images
+    evidence: Evidence
+    validation: dict[str, Labelled]  # by the recipe's `validation`
+
+
+def corrupt(dataset: Dataset, setting: Setting) -> tuple[Given, Mask]:
+    train, val = dataset.train, dataset.val
+    corruption = _apply(setting, train, "noise")
+    validation = {"clean": Labelled(val.images, val.labels)}
+    if any(cell.recipe.validation == "noisy" for cell in setting.cells):
+        validation["noisy"] = Labelled(val.images, _apply(setting, val, "validation-noise").given_labels)
+    evidence = Evidence(
+        corruption.given_labels,
+        len(dataset.classes),
+        stream_seed(setting.seed, "detectors"),
+        train.units,
+        {"expected_rate": corruption.expected_rate},
+    )
+    mask = Mask(np.arange(len(train)), train.labels, corruption.given_labels, corruption.flip_probability)
+    return Given(train.images, evidence, validation), mask
+
+
+def _apply(setting: Setting, split: Split, stream: Stream) -> Corruption:
+    rng = np.random.default_rng(stream_seed(setting.seed, stream))
+    return setting.noise.spec.build().corrupt(split, setting.rate or 0.0, rng)

@@ -1,0 +1,106 @@
+"""What a study file may hold."""
+
+import itertools
+import math
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from lnrobust.study.data import DataOptions
+from lnrobust.study.options import Options, option
+from lnrobust.study.recipe import Recipe
+
+MAX_CELLS = 200_000
+
+
+class Choice(BaseModel):
+    """One entry of an axis: a name, or a mapping of `name` and options."""
+
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    name: str
+    label: str | None = None  # what reports call it
+    training: dict[str, Any] = {}  # a network's or strategy's changes to the study's recipe
+    options: dict[str, Any] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_options(cls, entry: Any) -> Any:
+        if isinstance(entry, str):
+            return {"name": entry}
+        if not isinstance(entry, Mapping):
+            raise ValueError(f"got {entry!r}; expected a name, or a mapping of `name` and options.")
+        own = {key: entry[key] for key in ("name", "label", "training") if key in entry}
+        return own | {"options": {key: value for key, value in entry.items() if key not in own}}
+
+
+def _as_list(value: Any) -> list[Any]:
+    single = isinstance(value, str | Mapping) or not isinstance(value, Iterable)
+    return [value] if single else list(value)
+
+
+def _variants(value: Any) -> list[Any]:
+    """Expand every `{sweep: [...]}` inside a value, giving the product."""
+    if not isinstance(value, Mapping):
+        return [value]
+    if set(value) == {"sweep"}:
+        if not (swept := _as_list(value["sweep"])):
+            raise ValueError("a sweep needs at least one value.")
+        return swept
+    choices = [_variants(item) for item in value.values()]
+    if math.prod(map(len, choices)) > MAX_CELLS:
+        raise ValueError(f"its sweeps give more than {MAX_CELLS:,} variants. Split the study.")
+    return [dict(zip(value, combination, strict=True)) for combination in itertools.product(*choices)]
+
+
+def _expand(entries: Any) -> list[Any]:
+    return [variant for entry in _as_list(entries) for variant in _variants(entry)]
+
+
+def _expand_some(entries: Any) -> list[Any]:
+    if not (variants := _expand(entries)):
+        raise ValueError("the list is empty. Give at least one value, or leave the key out for its default.")
+    return variants
+
+
+def _check_share(value: float) -> float:
+    if not 0 <= value <= 1:
+        hint = f" For {value:g}%, write {value / 100:g}." if 1 < value <= 100 else ""
+        raise ValueError(f"{value:g} is not between 0 and 1.{hint}")
+    return value
+
+
+Axis = BeforeValidator(_expand_some)
+Share = Annotated[float, AfterValidator(_check_share)]
+
+
+class Endpoint(Options):
+    """The one setting that a study designates before it is run."""
+
+    noise: str = option(..., "A noise model's name or label")
+    rate: Share | None = option(None, "Its nominal rate")
+
+
+class ReportOptions(Options):
+    """What the report should single out. None of it affects training."""
+
+    endpoint: Endpoint | None = option(None, "The designated setting, as `{noise: instance, rate: 0.2}`")
+    contrasts: tuple[tuple[str, str], ...] = option((), "Pairs of strategies to contrast, as `[[mind-ct, mind]]`")
+
+
+class Study(Options):
+    """A study: the grid is the product of its lists."""
+
+    name: str = option(..., "The study's name, and its MLflow experiment's", min_length=1, max_length=200)
+    data: DataOptions = option(..., "A source, or a mapping of `source` and data options")
+    noise: Annotated[tuple[Choice, ...], Axis] = option(["symmetric"], "Noise models")
+    rates: Annotated[tuple[Share, ...], Axis] = option([0], "Nominal rates; 0 is one clean cell for all noise models")
+    seeds: Annotated[tuple[Annotated[int, Field(ge=0)], ...], Axis] = option([0], "Repetitions")
+    networks: Annotated[tuple[Choice, ...], Axis] = option(["compact"], "Networks")
+    strategies: Annotated[tuple[Choice, ...], Axis] = option(["erm"], "Training strategies")
+    detectors: Annotated[tuple[Choice, ...], BeforeValidator(_expand)] | None = option(
+        None, "Detectors to score; by default the warm-up's five if a strategy needs the warm-up, else none"
+    )
+    training: Annotated[tuple[Recipe, ...], Axis] = option({}, "The recipe")
+    report: ReportOptions = option({}, "What the report singles out")

@@ -1,0 +1,23 @@
+"""The MLflow store. No other package imports MLflow."""
+
+import logging
+import os
+
+# MLflow reads these when it is imported. The first two keep it from contacting anyone but the user's store.
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ["MLFLOW_MODEL_CATALOG_URI"] = ""
+for _name, _value in {
+    "MLFLOW_DISABLE_AGENT_HINT": "true",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+}.items():
+    os.environ.setdefault(_name, _value)
+logging.getLogger("urllib3.connectionpool").setLevel(logging.ERROR)
+
+from lnrobust.tracking.records import DetectorRecord, RunRecord, StoredRun  # noqa: E402
+from lnrobust.tracking.store import Store  # noqa: E402
+from lnrobust.tracking.study_log import StudyLog  # noqa: E402
+
+__all__ = ["DetectorRecord", "RunRecord", "Store", "StoredRun", "StudyLog"]

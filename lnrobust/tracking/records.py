@@ -1,0 +1,51 @@
+"""What is written to the store for a cell, and what is read back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from lnrobust.study import CellInfo
+
+# Stamped on every run. Raise it, and add a migration, when a change would make older runs read wrongly.
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class DetectorRecord:
+    """One detector's result in one setting. `cause` is empty unless it failed."""
+
+    key: str
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    cause: str = ""
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """One ended cell. `cause` is empty unless it failed."""
+
+    cell: CellInfo
+    name: str
+    params: Mapping[str, str]
+    tags: Mapping[str, str]
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    curves: Mapping[str, list[float]] = field(default_factory=dict)
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    detectors: tuple[DetectorRecord, ...] = ()
+    cause: str = ""
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    """A cell's run as the store holds it. One that is neither finished nor has a cause was cut off while logged."""
+
+    id: str
+    artifact_uri: str
+    cell: CellInfo
+    finished: bool
+    cause: str
+    metrics: Mapping[str, float]
+    tags: Mapping[str, str]
+    detectors: Mapping[str, str]  # key to cause, which is empty where the scores are stored
+
+    def has_scores(self, detector_key: str) -> bool:
+        return self.detectors.get(detector_key) == ""

@@ -1,0 +1,132 @@
+"""Finding the store, and the studies in it."""
+
+import os
+import re
+import sqlite3
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import requests
+from filelock import BaseFileLock, FileLock
+from mlflow import MlflowClient
+from mlflow.entities import Experiment
+from mlflow.exceptions import MlflowException
+
+from lnrobust.errors import InputError, unknown
+from lnrobust.files import cache_folder
+from lnrobust.study import digest
+from lnrobust.tracking import embedded
+from lnrobust.tracking.records import FORMAT_VERSION
+from lnrobust.tracking.study_log import FORMAT_TAG, StudyLog, all_pages
+
+
+class Store:
+    """An MLflow server by URL, or an embedded store by its folder or SQLite URI. Reading never creates one."""
+
+    def __init__(self, location: str | Path | None = None) -> None:
+        location = str(location or os.environ.get("MLFLOW_TRACKING_URI") or "mlruns")
+        self.database: Path | None = None
+        self.uri, self.name = location, without_credentials(location)
+        if location.startswith("sqlite:///"):
+            self.database = Path(unquote(location.removeprefix("sqlite:///"))).expanduser().resolve()
+        elif "://" not in location or location.startswith("file://"):
+            path = Path(unquote(location[7:]) if "://" in location else location).expanduser().resolve()
+            self.database = path if path.suffix == ".db" else path / "mlflow.db"
+        elif not location.startswith(("http://", "https://")):
+            raise InputError(f"cannot use {self.name} as the store: give a folder, a sqlite:/// URI or a server's URL.")
+        if self.database:
+            self.uri, self.name = embedded.sqlite_uri(self.database), str(self.database)
+
+    @property
+    def exists(self) -> bool:
+        return self.database is None or self.database.exists()
+
+    def require(self) -> None:
+        if not self.exists:
+            raise InputError(f"there is no store at {self.name}. Run a study first, or give --tracking-uri.")
+
+    @cached_property
+    def client(self) -> MlflowClient:
+        with self.explaining_failures():
+            if self.database:
+                embedded.create_database(self.database)
+                embedded.follow_move(self.database)
+            else:
+                # MLflow's own calls retry for a long time before they say that nobody answers.
+                requests.get(f"{self.uri.rstrip('/')}/health", timeout=5, verify=_tls_trust())
+            return MlflowClient(self.uri)
+
+    @contextmanager
+    def explaining_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except (requests.ConnectionError, requests.Timeout):
+            raise InputError(f"no MLflow server answers at {self.name}. Check the address, or start it.") from None
+        except (MlflowException, sqlite3.Error, OSError) as error:
+            raise InputError(f"cannot use the store {self.name}: {without_credentials(str(error))}") from None
+
+    def lock(self, *names: str) -> BaseFileLock:
+        """A lock that every command on this machine which uses this store shares."""
+        if self.database:
+            return FileLock(self.database.parent / "locks" / digest(names))
+        return FileLock(cache_folder("locks") / digest([self.name.rstrip("/"), names]))
+
+    def study_names(self) -> list[str]:
+        if not self.exists:
+            return []
+        search: Callable[..., Any] = partial(self.client.search_experiments, filter_string=f"tags.`{FORMAT_TAG}` != ''")
+        return sorted(experiment.name for experiment in all_pages(search))
+
+    def find(self, name: str) -> StudyLog | None:
+        experiment = self.client.get_experiment_by_name(name) if self.exists else None
+        if experiment is None or experiment.lifecycle_stage != "active":
+            return None
+        return StudyLog(self.client, experiment, partial(self.lock, name))
+
+    def get(self, name: str) -> StudyLog:
+        if study := self.find(name):
+            return study
+        self.require()
+        raise InputError(f"{self.name}: {unknown('study', name, self.study_names())}")
+
+    def create(self, name: str) -> StudyLog:
+        """Open a study, making it first if it is new."""
+        client = self.client
+        with self.lock(name):
+            experiment = client.get_experiment_by_name(name)
+            if experiment and experiment.lifecycle_stage != "active":
+                self._free_name(experiment)
+            if not self.find(name):
+                # The second tag makes the UI open on the table of runs.
+                tags = {FORMAT_TAG: FORMAT_VERSION, "mlflow.experimentKind": "custom_model_development"}
+                client.create_experiment(name, self._new_artifact_location(), {k: str(v) for k, v in tags.items()})
+            elif FORMAT_TAG not in experiment.tags:
+                client.set_experiment_tag(experiment.experiment_id, FORMAT_TAG, FORMAT_VERSION)
+        return self.get(name)
+
+    def _new_artifact_location(self) -> str | None:
+        if not self.database:
+            return None
+        folder = embedded.artifact_root(self.database) / uuid.uuid4().hex[:12]
+        folder.mkdir(parents=True)
+        return folder.as_uri()
+
+    def _free_name(self, deleted: Experiment) -> None:
+        """A deleted experiment keeps its name and blocks new runs. It stays restorable under another name."""
+        self.client.restore_experiment(deleted.experiment_id)
+        self.client.rename_experiment(deleted.experiment_id, f"{deleted.name} (deleted {deleted.experiment_id})")
+        self.client.delete_experiment(deleted.experiment_id)
+
+
+def without_credentials(text: str) -> str:
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+
+
+def _tls_trust() -> bool | str:
+    insecure = os.environ.get("MLFLOW_TRACKING_INSECURE_TLS", "").lower() in ("true", "1")
+    return os.environ.get("MLFLOW_TRACKING_SERVER_CERT_PATH") or not insecure
