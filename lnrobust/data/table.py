@@ -2,6 +2,7 @@
 
 import csv
 import warnings
+from itertools import zip_longest
 from pathlib import Path
 
 import pandas as pd
@@ -38,7 +39,8 @@ def _read_delimited(path: Path) -> pd.DataFrame:
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             lines = file.readlines()
-        return pd.DataFrame(csv.reader(lines, delimiter=_delimiter(lines), skipinitialspace=True, strict=True))
+        rows = csv.reader(lines, delimiter=_delimiter(lines), skipinitialspace=True, strict=True)
+        return pd.DataFrame(dict(enumerate(zip_longest(*rows, fillvalue=""))))
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or as .xlsx.") from error
     except csv.Error as error:
