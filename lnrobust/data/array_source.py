@@ -37,12 +37,11 @@ def array_source(
         )
     parts = [_rows(arrays, prefix, stack.shape[0]) for prefix, stack in stacks.items()]
     table, findings = _name_label_columns(text_table(pd.concat(parts)), options.classes or class_names)
-    keys = table["index"] if "" in stacks else table["split"] + "," + table["index"]
-    if (metadata := _metadata(arrays, options)) is not None:
+    keys = table["index"] if "" in stacks else table["split"] + "/" + table["index"]
+    if (metadata := _metadata(arrays, options, notes)) is not None:
         table = _join(table, keys, metadata, notes)
     # Numbers within a split stop being unique once the rows are split afresh.
-    keeps_split = options.split is None or options.split == "split"
-    ids = table["index"] if keeps_split else keys
+    ids = table["index"] if options.split in (None, "split") else keys
     return Source(name, table, ids, partial(read_stacks, list(stacks.values()), options=options), class_names, findings)
 
 
@@ -69,9 +68,8 @@ def _per_image(arrays: Mapping[str, Any], name: str, count: int) -> np.ndarray:
 
 def _rows(arrays: Mapping[str, Any], prefix: str, count: int) -> pd.DataFrame:
     """Tabulate one stack. Its labels go into columns that are numbered for now."""
-    rows = pd.DataFrame(
-        _per_image(arrays, f"{prefix}labels", count) if f"{prefix}labels" in arrays else None, range(count)
-    )
+    labels = _per_image(arrays, f"{prefix}labels", count) if f"{prefix}labels" in arrays else None
+    rows = pd.DataFrame(labels, index=range(count))
     rows["index"] = range(count)
     if prefix:
         rows["split"] = prefix.removesuffix("_")
@@ -92,22 +90,22 @@ def _name_label_columns(table: pd.DataFrame, names: tuple[str, ...]) -> tuple[pd
     return table.rename(columns=dict(zip(numbered, findings, strict=True))), findings
 
 
-def _metadata(arrays: Mapping[str, Any], options: DataOptions) -> pd.DataFrame | None:
+def _metadata(arrays: Mapping[str, Any], options: DataOptions, notes: Notes) -> pd.DataFrame | None:
     if "metadata" in arrays:
         return text_table(pd.DataFrame(arrays["metadata"]))
-    return read_table(Path(options.metadata).expanduser()) if options.metadata else None
+    return read_table(Path(options.metadata).expanduser(), notes) if options.metadata else None
 
 
 def _join(table: pd.DataFrame, keys: pd.Series, metadata: pd.DataFrame, notes: Notes) -> pd.DataFrame:
-    if "," in keys.iloc[0]:
+    if "/" in keys.iloc[0]:
         split, index = (metadata.pop(columns.find(name, metadata)) for name in ("split", "index"))
-        return join(table, keys, metadata, split.map(side_named) + "," + index.map(spelling.key), notes)
-    if column := columns.match("index", metadata):
-        index = metadata.pop(column)
-        return join(table, keys, metadata, index.map(spelling.key), notes)
+        return join(table, keys, metadata, split.map(side_named) + "/" + index.map(spelling.key), notes)
     if len(metadata) != len(table):
+        raise InputError(f"the metadata has {len(metadata):,} rows, for {len(table):,} images. Give a row per image.")
+    # It may number the images, or be a leftover of `reset_index`, and a wrong guess would mix up the patients.
+    if "index" in metadata and metadata.pop("index").tolist() != keys.tolist():
         raise InputError(
-            f"the metadata has {len(metadata):,} rows, for {len(table):,} images. "
-            "Give a row per image, in their order, or a column `index` with each row's image number."
+            "the metadata's rows are taken in the images' order, but its column `index` is in another. "
+            "Sort the rows by that column, or drop it."
         )
     return join(table, keys, metadata, keys, notes)

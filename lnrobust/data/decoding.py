@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, ImageSequence
+from PIL import ExifTags, Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from lnrobust.data.pixels import Window, to_bytes, usual_window
 
@@ -45,7 +45,10 @@ def _open_dicom(path: Path, window: Window | None) -> Image.Image:
     import pydicom
     from pydicom.pixels import apply_color_lut, apply_modality_lut
 
-    dicom = pydicom.dcmread(path)
+    try:
+        dicom = pydicom.dcmread(path)
+    except pydicom.errors.InvalidDicomError as error:
+        raise UnidentifiedImageError from error
     _check_extent(dicom.Columns, dicom.Rows, frames=int(dicom.get("NumberOfFrames") or 1))
     values = dicom.pixel_array
     if dicom.PhotometricInterpretation == "PALETTE COLOR":

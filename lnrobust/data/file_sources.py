@@ -1,5 +1,6 @@
 """Sources whose images are files: folders, and tables that name them."""
 
+import re
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -18,14 +19,19 @@ from lnrobust.errors import InputError
 from lnrobust.study import DataOptions
 from lnrobust.text import counted
 
+_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 _CHEXPERT_PATIENT = r"(patient\d+)[/\\]study\d+"
 
 
 def folder_source(folder: Path, options: DataOptions, notes: Notes) -> Source:
     """Read `class/*` or `side/class/*`. Images that lie in no class folder have no label."""
     tree = ImageTree(folder)
+    if tree.unreadable:
+        raise InputError(f"cannot list {first_few(tree.unreadable)}. Check the permissions.")
     if not tree.images:
         raise InputError(f"{folder} holds no PNG, JPEG, TIFF, BMP or DICOM images. Check the path.")
+    if garbled := [inside for inside in tree.images if _UNDECODED_BYTE.search(inside)]:
+        raise InputError(f"some file names are not UTF-8: {first_few(garbled)}. Rename them.")
     table = pd.DataFrame({"image": list(tree.images)})
     tops = {inside.split("/")[0] for inside in tree.images if "/" in inside}
     has_sides = "train" in map(side_named, tops) or all(map(side_named, tops))
@@ -40,7 +46,7 @@ def folder_source(folder: Path, options: DataOptions, notes: Notes) -> Source:
 
 
 def table_source(path: Path, options: DataOptions, notes: Notes) -> Source:
-    table = read_table(path)
+    table = read_table(path, notes)
     repeats = table.duplicated()
     notes.dropped(int(repeats.sum()), "for repeating another in every cell")
     table = table[~repeats]
@@ -49,7 +55,7 @@ def table_source(path: Path, options: DataOptions, notes: Notes) -> Source:
     files = ids.map(tree.find)
     if files.isna().all():
         raise InputError(
-            f"none of the images in the column '{ids.name}' ({first_few(ids, 3)}) is under {tree.root}. "
+            f"none of the images in the column '{ids.name}' ({first_few(_describe(ids), 3)}) is under {tree.root}. "
             "Set `image_folder` to where they are, or `image` to the column that names them."
         )
     patients = ids.str.extract(_CHEXPERT_PATIENT, expand=False)
@@ -74,7 +80,7 @@ def _source(
     kept = found & ~again
     table, ids, files = table[kept], ids[kept], files[kept]
     if options.metadata:
-        metadata = read_table(Path(options.metadata).expanduser())
+        metadata = read_table(Path(options.metadata).expanduser(), notes)
         # `image` may have been meant for the source's table alone.
         only_the_sources = options.image == ids.name and ids.name not in metadata
         column = columns.required("image", None if only_the_sources else options.image, metadata)

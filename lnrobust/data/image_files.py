@@ -34,10 +34,11 @@ def read_files(
 ) -> tuple[Images, pd.Index]:
     """Decode the `rows` of `files`. Return their images, and the rows that are left."""
     target = choose_target(options, natural_shape(files.tolist()))
+    height, width, channels = target.shape
     if options.size is None:
-        height, width, channels = target.shape
-        kind = "grey" if channels == 1 else "colour"
-        notes.add(f"Going by a sample, images are read at {height}×{width} in {kind}; `size` and `colour` change that.")
+        notes.add(f"Going by a sample, the images are read at {height}×{width}; `size` changes that.")
+    if options.colour == "auto" and channels == 1:
+        notes.add("Going by a sample, the images are read as grey; `colour: rgb` changes that.")
     paths = files[rows].tolist()
     problems = []
 

@@ -31,9 +31,9 @@ def load(options: DataOptions, arrays: Mapping[str, Any] | None = None) -> Datas
     sides = splitting.given_sides(table, source.ids, options.split, notes)
     # All columns are looked up before decoding, so that a misspelt name costs no time.
     test_by = options.fixed_test.by if options.fixed_test else ()
-    drawn_by = [name for name in (*options.balance_by, *test_by) if name != "class"]
+    group_names = [name for name in (*options.balance_by, *test_by) if name != "class"]
     attributes = group_table(table, options.attributes, options.bands, notes)
-    groups = group_table(table, drawn_by, options.bands, notes)
+    groups = group_table(table, group_names, options.bands, notes)
     groups["class"] = pd.Categorical.from_codes(labelling.labels, classes)
     units = number_units(table, options.unit, notes)
 
@@ -55,15 +55,14 @@ def load(options: DataOptions, arrays: Mapping[str, Any] | None = None) -> Datas
         table=source.table.astype("category").loc[rows],
         vocabulary=labelling.vocabulary,
     )
-    side_of = sides[rows].to_numpy(object)
+    row_sides = sides[rows].to_numpy(object)
     if options.fixed_test:
         test_groups = _columns(groups.loc[rows], ["class", *test_by])
-        side_of = splitting.fixed_test(side_of, test_groups, whole.units, options.fixed_test.count, random, notes)
-    side_of = splitting.carve_missing_sides(
-        side_of, whole.labels, whole.units, options.shares, options.split_seed, notes
-    )
+        row_sides = splitting.fixed_test(row_sides, test_groups, whole.units, options.fixed_test.count, random, notes)
+    shares, seed = options.shares, options.split_seed
+    row_sides = splitting.carve_missing_sides(row_sides, whole.labels, whole.units, shares, seed, notes)
 
-    train, val, test = (whole.take(np.flatnonzero(side_of == side)) for side in SIDES)
+    train, val, test = (whole.take(np.flatnonzero(row_sides == side)) for side in SIDES)
     dataset = Dataset(source.name, train, val, test)
     return replace(dataset, notes=(*notes.lines, *review(dataset)))
 

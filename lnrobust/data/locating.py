@@ -21,14 +21,16 @@ class ImageTree:
         self.images: dict[str, Path] = {}  # by the path inside the folder, with forward slashes
         self.others: list[str] = []
         self.folders: list[str] = []
+        self.unreadable: list[str] = []
         self._walk(self.root, "", frozenset([self.root]))
 
     def _walk(self, folder: Path, prefix: str, ancestors: frozenset[Path]) -> None:
         try:
             with os.scandir(folder) as listing:
                 entries = sorted(listing, key=lambda entry: entry.name)
-        except OSError as error:
-            raise InputError(f"cannot list the folder {folder}: {error.strerror}. Check the path.") from error
+        except OSError:
+            self.unreadable.append(str(folder))
+            return
         for entry in entries:
             if entry.name.startswith(".") or entry.name.lower() in _SYSTEM_NAMES:
                 continue
@@ -70,13 +72,13 @@ class ImageTree:
     @cached_property
     def _by_ending(self) -> dict[str, list[str]]:
         by_ending = defaultdict(list)
-        for inside, path in self.images.items():
-            parts = _fold(inside).split("/")
-            for start in range(len(parts)):
-                ending = "/".join(parts[start:])
-                by_ending[ending].append(inside)
-                if (suffix := path.suffix.lower()) in _SUFFIXES:
-                    by_ending[ending.removesuffix(suffix)].append(inside)
+        for inside in self.images:
+            folded = _fold(inside)
+            stem, _, extension = folded.rpartition(".")
+            for name in (folded, stem) if f".{extension}" in _SUFFIXES else (folded,):
+                while name:
+                    by_ending[name].append(inside)
+                    name = name.partition("/")[2]
         return by_ending
 
 

@@ -34,4 +34,5 @@ class Notes:
 
 def first_few(texts: Iterable[str], limit: int = 5) -> str:
     listed = list(texts)
-    return ", ".join(listed[:limit]) + (f" and {len(listed) - limit:,} more" if len(listed) > limit else "")
+    shown = (text if text.isprintable() else repr(text) for text in listed[:limit])
+    return ", ".join(shown) + (f" and {len(listed) - limit:,} more" if len(listed) > limit else "")

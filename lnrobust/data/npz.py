@@ -14,6 +14,8 @@ from numpy.lib import format as npy
 from lnrobust.data.images import images_per_chunk
 from lnrobust.errors import InputError
 
+_CHECK_BYTES = 2**20
+
 
 class Member:
     """One array in an npz. Only its header is read until more is asked for."""
@@ -40,6 +42,10 @@ class Member:
         count, *image_shape = self.shape
         step = images_per_chunk(image_shape)
         with self._open() as file:
+            # The checksum is tested only at the end, and by then damaged images would be in the cache.
+            while file.read(_CHECK_BYTES):
+                pass
+            file.seek(0)
             _read_header(file)
             for start in range(0, count, step):
                 shape = (min(step, count - start), *image_shape)

@@ -11,6 +11,7 @@ from lnrobust.study import DataOptions
 Window = tuple[float, float]  # the values shown as black and as white
 
 _USUAL_MAXIMA = (2**8 - 1, 2**12 - 1, 2**16 - 1)
+_DIM = 64  # floats that all lie below this are on a scale of their own, and would be nearly black as bytes
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,11 @@ def usual_window(values: np.ndarray) -> Window:
     low, high = float(values.min()), float(values.max())
     if not np.isfinite([low, high]).all():
         raise ValueError("some pixels are NaN or infinite")
-    # Interpolation overshoots a little, which must not push fractions into the range of bytes.
-    if values.dtype.kind in "fb" and low > -0.25 and high < 1.25:
-        return 0, 1
-    usual = ((0, maximum) for maximum in _USUAL_MAXIMA if low >= 0 and high <= maximum)
-    return next(usual, (low, high if high > low else low + 1))
+    own = (low, high if high > low else low + 1)
+    if values.dtype.kind in "fb" and high < _DIM:
+        # Interpolation overshoots a little, and fractions must still be taken for fractions.
+        return (0, 1) if low > -0.25 and high < 1.25 else own
+    return next(((0, maximum) for maximum in _USUAL_MAXIMA if low >= 0 and high <= maximum), own)
 
 
 def to_bytes(values: np.ndarray, window: Window) -> np.ndarray:

@@ -11,7 +11,7 @@ import pandas as pd
 from lnrobust.data.notes import Notes, first_few
 from lnrobust.errors import InputError, unknown
 
-_MISSING = {"", "unknown", "na", "n/a", "#n/a", "nan", "null", "?", "-"}
+_MISSING = {"", "unknown", "na", "n/a", "nan", "null", "?", "-", "#n/a", "#div/0!", "#ref!", "#value!", "#name?"}
 _ZERO_DECIMALS = re.compile(r"^([+-]?\d+)[.,]0{1,2}$")
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d{1,2}$)")  # with three digits it may as well mark thousands
 _DICOM_AGE = re.compile(r"(\d{3})([YMWD])")
@@ -33,7 +33,7 @@ def number(text: str) -> float:
     if age := _DICOM_AGE.fullmatch(text):
         return int(age[1]) / _UNITS_PER_YEAR[age[2]]
     try:
-        return float(_DECIMAL_COMMA.sub(".", text))
+        return float(_DECIMAL_COMMA.sub(".", unicodedata.normalize("NFKC", text)))
     except ValueError:
         return np.nan
 

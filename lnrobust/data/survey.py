@@ -23,25 +23,26 @@ def natural_shape(paths: Sequence[Path]) -> Shape:
     """Judge by evenly spaced files. The answer is kept, since even a few large scans take seconds to open."""
     sample = sorted(paths, key=str)[:: -(-len(paths) // _SAMPLE)]
     record = cache_folder("shapes") / f"{digest([stamp(path) for path in sample])}.json"
-    with suppress(OSError, ValueError):
+    with suppress(OSError, ValueError, TypeError):
         height, width, channels = json.loads(record.read_text())
         return height, width, channels
-    shape = _survey(sample)
-    with atomic(record) as temporary:
-        temporary.write_text(json.dumps(shape))
+    shapes = _shapes(sample)
+    shape = (*_size_for([shape[:2] for shape in shapes]), max((shape[2] for shape in shapes), default=1))
+    if len(shapes) == len(sample):  # a file may become readable without changing, once its codec is installed
+        with atomic(record) as temporary:
+            temporary.write_text(json.dumps(shape))
     return shape
 
 
-def _survey(paths: Sequence[Path]) -> Shape:
-    sizes, channels = [], 1
+def _shapes(paths: Sequence[Path]) -> list[Shape]:
+    shapes = []
     for path in paths:
         # Files that cannot be read are reported when all are decoded.
         with suppress(Exception), warnings.catch_warnings(action="ignore"):
             image = open_image(path, window=None)
-            sizes.append((image.height, image.width))
-            if image.mode != "L" and np.ptp(np.asarray(image.convert("RGB").resize((32, 32))), axis=2).max() > _TINT:
-                channels = 3
-    return *_size_for(sizes), channels
+            tint = np.ptp(np.asarray(image.convert("RGB").resize((32, 32))), axis=2).max()
+            shapes.append((image.height, image.width, 3 if tint > _TINT else 1))
+    return shapes
 
 
 def _size_for(sizes: list[tuple[int, int]]) -> tuple[int, int]:

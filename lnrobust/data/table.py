@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from lnrobust.data.notes import Notes
 from lnrobust.data.spelling import as_text
 from lnrobust.errors import InputError
 from lnrobust.text import unescape_cell
@@ -15,11 +16,11 @@ _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *_WORKBOOK_SUFFIXES)
 
 
-def read_table(path: Path) -> pd.DataFrame:
+def read_table(path: Path, notes: Notes) -> pd.DataFrame:
     """Read a CSV, a TSV or a workbook's first sheet. The index holds the row numbers that a spreadsheet shows."""
     if not path.is_file():
         raise InputError(f"there is no table at {path}. Check the path.")
-    cells = _read_workbook(path) if path.suffix.lower() in _WORKBOOK_SUFFIXES else _read_delimited(path)
+    cells = _read_workbook(path, notes) if path.suffix.lower() in _WORKBOOK_SUFFIXES else _read_delimited(path)
     cells = cells.fillna("").map(lambda cell: unescape_cell(cell.strip())).set_axis(cells.index + 1)
     filled = cells != ""
     cells = cells.loc[filled.any(axis=1), filled.any(axis=0)]
@@ -57,12 +58,22 @@ def _delimiter(lines: list[str]) -> str:
         return ","  # a table of one column has none
 
 
-def _read_workbook(path: Path) -> pd.DataFrame:
+def _read_workbook(path: Path, notes: Notes) -> pd.DataFrame:
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and drop-down lists, which are not read
-            return pd.read_excel(path, header=None, dtype=str, keep_default_na=False, engine="openpyxl")
+            sheets = pd.read_excel(
+                path, sheet_name=None, header=None, dtype=str, keep_default_na=False, engine="openpyxl"
+            )
     except Exception as error:  # a damaged workbook raises whatever its zip or XML layer does
         raise InputError(f"cannot read {path} as a workbook: {error}. Save it again as .xlsx or CSV.") from error
+    first, *others = [sheet for sheet in sheets.values() if not sheet.empty] or [pd.DataFrame()]
+    if others and min(first.shape) < 2:
+        raise InputError(
+            f"the first sheet of {path} holds no table, and only it is read. Move the table's sheet first."
+        )
+    if others:
+        notes.add(f"Only the first of the workbook's {len(others) + 1} sheets is read.")
+    return first
 
 
 def _check_header(header: pd.Series, body: pd.DataFrame, path: Path) -> None:

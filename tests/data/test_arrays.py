@@ -12,6 +12,7 @@ from tests.data.samples import (
     notes,
     npz_arrays,
     picture,
+    pixels_by_id,
     read,
     refusal,
     splits,
@@ -65,6 +66,7 @@ def test_a_medmnist_file_name_gives_class_names_if_their_count_fits(npz):
 FORMS = {
     "fractions": lambda images: images / 255,
     "floats": lambda images: images.astype(np.float32),
+    "floats on their own scale": lambda images: images / 50,
     "12 bits": lambda images: np.rint(images * (4095 / 255)).astype(np.uint16),
     "16 bits": lambda images: images.astype(">u2") * 257,
     "signed": lambda images: images.astype(int) * 4 - 1000,
@@ -118,13 +120,12 @@ def test_metadata_is_joined_on_split_and_index(npz, tmp_path):
     assert sites == [["unknown", "unknown", "back"], ["unknown", "face", "unknown"], ["unknown", "ear", "unknown"]]
 
 
-def test_a_metadata_frame_goes_by_position_or_by_its_index_column():
-    frame = pd.DataFrame({"grade": [1.0, 2.0, None, 2.0] * 5}, index=range(100, 120))
-    for metadata in (frame, frame.assign(index=range(20))[::-1]):
-        data = read("mine", in_memory([0, 1] * 10) | {"metadata": metadata}, attributes="grade")
-        grades = by_id(data, lambda split: split.attributes["grade"])
-        assert [grades[row] for row in "0123"] == ["1", "2", "unknown", "2"]
-    assert "19 rows, for 20 images" in refusal("mine", in_memory([0, 1] * 10) | {"metadata": frame[1:]})
+def test_a_metadata_frame_goes_by_position():
+    arrays, frame = in_memory([0, 1] * 10), pd.DataFrame({"grade": [1.0, 2.0, None, 2.0] * 5}, index=range(100, 120))
+    grades = by_id(read("mine", arrays | {"metadata": frame}, attributes="grade"), lambda split: split.attributes.grade)
+    assert [grades[row] for row in "0123"] == ["1", "2", "unknown", "2"]
+    assert "19 rows, for 20 images" in refusal("mine", arrays | {"metadata": frame[1:]})
+    assert "Sort the rows" in refusal("mine", arrays | {"metadata": frame.reset_index()})
 
 
 def test_ids_stay_unique_when_an_npz_is_split_afresh():
@@ -158,6 +159,16 @@ def test_a_damaged_npz_is_refused(npz, damage):
     path = npz(npz_arrays())
     path.write_bytes(damage(path.read_bytes()))
     assert "truncated, damaged" in refusal(path)
+
+
+def test_a_damaged_npz_leaves_no_wrong_pixels_in_the_cache(tmp_path):
+    path, images = tmp_path / "set.npz", picture(0, (80, 256, 256))
+    np.savez(path, images=images, labels=[0, 1] * 40)
+    whole = path.read_bytes()
+    path.write_bytes(whole[:1000] + bytes(100) + whole[1100:])
+    assert "damaged" in refusal(path)
+    path.write_bytes(whole)
+    assert np.array_equal(pixels_by_id(read(path))["0"][..., 0], images[0])
 
 
 def test_a_large_npz_is_streamed(tmp_path):

@@ -90,6 +90,12 @@ def test_a_broken_link_is_a_missing_image(folder):
     assert "whose image is missing: a/link.png" in refusal(folder)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
+def test_a_name_in_another_encoding_is_refused(folder):
+    save(folder / "a/n\udce6vus.png", picture(99))
+    assert "not UTF-8" in refusal(folder)
+
+
 def test_one_class_or_none_is_refused(tmp_path):
     class_folders(tmp_path / "set", only=10)
     (tmp_path / "empty").mkdir()

@@ -6,7 +6,7 @@ from tests.data.samples import by_id, in_memory, notes, read
 
 PATIENTS = {
     "Patient Gender": ["M", "m", "F", "", "M ", "NA"] * 2,
-    "Patient Age": ["19", "20.0", "059Y", "", "60,5", "006M"] * 2,
+    "Patient Age": ["１９．０", "20.0", "059Y", "#DIV/0!", "60,5", "006M"] * 2,
     "site": ["upper arm", "ear"] * 5 + ["ear", "nose"],
     "weight": range(50, 62),
 }

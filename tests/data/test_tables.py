@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lnrobust.data.notes import Notes
 from lnrobust.data.table import read_table
 from lnrobust.study import DataOptions
 from lnrobust.text import escape_cell
@@ -146,6 +147,22 @@ def test_another_encoding_is_refused(table, encoding):
     assert "Save it as 'CSV UTF-8'" in refusal(rewrite(table, lambda text: text.replace("nv", "nævus"), encoding))
 
 
+def test_further_sheets_are_never_passed_over_silently(table):
+    def workbook(*sheets):
+        with pd.ExcelWriter(table.with_suffix(".xlsx")) as writer:
+            for number, sheet in enumerate(sheets):
+                sheet.to_excel(writer, sheet_name=str(number), index=False)
+        return table.with_suffix(".xlsx")
+
+    labels, cover = pd.read_csv(table), pd.DataFrame(columns=["Exported today"])
+    assert "first of the workbook's 2 sheets" in notes(read(workbook(labels, cover)))
+    assert "Move the table's sheet first" in refusal(workbook(cover, labels))
+
+
+def test_control_characters_in_a_cell_do_not_reach_the_terminal(table):
+    assert r"'\x1b[32m0.png'" in refusal(rewrite(table, lambda text: text.replace("0.png", "\x1b[32m0.png", 1)))
+
+
 def test_a_damaged_workbook_is_refused(table):
     assert "as a workbook" in refusal(table.rename(table.with_suffix(".xlsx")))
 
@@ -163,4 +180,4 @@ CELLS = st.text("ab1 ,;\t\"'=-\né", min_size=1, max_size=6).map(str.strip).filt
 def test_any_cells_survive_writing_and_reading(tmp_path_factory, rows, delimiter):
     path = tmp_path_factory.mktemp("table") / "table.csv"
     pd.DataFrame(rows, columns=["image", "label"]).map(escape_cell).to_csv(path, sep=delimiter, index=False)
-    assert list(read_table(path).itertuples(index=False, name=None)) == rows
+    assert list(read_table(path, Notes()).itertuples(index=False, name=None)) == rows
