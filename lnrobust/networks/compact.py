@@ -5,6 +5,7 @@ import math
 from torch import nn
 
 from lnrobust.networks.base import FlattenPixels, Network, Shape
+from lnrobust.networks.blocks import ConvBlock, InputBlock
 from lnrobust.study import option
 
 _GRID = 7  # the side of the last feature map for a 28 px image
@@ -26,9 +27,9 @@ class Compact(Network):
         window = math.ceil(sides[0] / _GRID), math.ceil(sides[1] / _GRID)
         positions = math.prod(math.ceil(side / step) for side, step in zip(sides, window, strict=True))
         return nn.Sequential(
-            _block(channels, 24, pool=True),
-            _block(24, 48, pool=True),
-            _block(48, 96, pool=False),
+            InputBlock(channels, 24),
+            ConvBlock(24, 48, pool=True),
+            ConvBlock(48, 96, pool=False),
             nn.Identity() if window == (1, 1) else nn.AvgPool2d(window, ceil_mode=True),
             FlattenPixels(),
             nn.Linear(96 * positions, 64),
@@ -36,13 +37,3 @@ class Compact(Network):
             nn.Dropout(self.options.dropout),
             nn.Linear(64, class_count),
         )
-
-
-def _block(inputs: int, outputs: int, *, pool: bool) -> nn.Module:
-    # ReLU commutes with max pooling, and after it has a quarter of the work.
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, 3, padding=1, bias=False),
-        nn.BatchNorm2d(outputs),
-        nn.MaxPool2d(2) if pool else nn.Identity(),
-        nn.ReLU(inplace=True),
-    )
