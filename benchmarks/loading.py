@@ -1,6 +1,6 @@
 """Time the reader on HAM10000: cold against a one-process torchvision loader, warm, and at ten times the images.
 
-    python benchmarks/loading.py path/to/HAM10000_metadata.csv
+    python benchmarks/loading.py path/to/HAM10000_metadata.csv --larger path/to/scratch
 
 Every measurement runs in a new process, with the files in the system's page cache. `seconds` leaves out the imports
 on both sides, and `process` includes them.
@@ -75,41 +75,35 @@ def measure_here(loader: str, table: Path, size: int) -> Measurement:
 def measure(loader: str, table: Path, size: int, cache: Path, cold: bool) -> Measurement:
     if cold:
         shutil.rmtree(cache, ignore_errors=True)
+    os.sync()  # so that no run pays for the writes of the one before
     command = [sys.executable, __file__, str(table), "--size", str(size), "--only", loader]
     start = time.perf_counter()
     done = subprocess.run(command, env=os.environ | {"LNROBUST_CACHE": str(cache)}, capture_output=True, check=True)
     return json.loads(done.stdout) | {"process": time.perf_counter() - start}
 
 
-def multiply(table: Path, folder: Path, times: int) -> Path:
+def multiply(table: Path, larger: Path, times: int) -> None:
     """Copy the set with a different quantisation table each time, since the cache stores equal images once."""
-    rows, copies = pd.read_csv(table), []
-    folder.mkdir()
+    larger.parent.mkdir(parents=True, exist_ok=True)
     for path in image_paths(table):
         content = bytearray(path.read_bytes())
         first_step = content.index(b"\xff\xdb") + 5
         for copy in range(times):
-            (folder / f"{path.stem}_{copy}.jpg").write_bytes(content)
+            larger.with_name(f"{path.stem}_{copy}.jpg").write_bytes(content)
             content[first_step] += 1
-    for copy in range(times):
-        copies.append(rows.assign(image_id=rows["image_id"] + f"_{copy}", lesion_id=rows["lesion_id"] + f"_{copy}"))
-    pd.concat(copies).to_csv(folder / table.name, index=False)
-    return folder / table.name
+    rows = pd.read_csv(table)
+    copies = (
+        rows.assign(**{key: rows[key] + f"_{copy}" for key in ("image_id", "lesion_id")}) for copy in range(times)
+    )
+    pd.concat(copies).to_csv(larger, index=False)
 
 
-def compare(table: Path, size: int, repeats: int, scratch: Path) -> pd.DataFrame:
-    larger = multiply(table, scratch / "larger", times=10)
-    cases = {
-        "torchvision": ("torchvision", table, True),
-        "cold": ("lnrobust", table, True),
-        "warm": ("lnrobust", table, False),
-        "cold, ten times": ("lnrobust", larger, True),
-        "warm, ten times": ("lnrobust", larger, False),
-    }
+def medians(cases: dict[str, tuple[str, bool]], table: Path, size: int, repeats: int, cache: Path) -> pd.DataFrame:
+    """Run the cases, each a loader and whether it starts cold, in turns."""
     runs = [
-        {"case": name} | measure(loader, source, size, scratch / "cache", cold)
+        {"case": name} | measure(loader, table, size, cache, cold)
         for _ in range(repeats)
-        for name, (loader, source, cold) in cases.items()
+        for name, (loader, cold) in cases.items()
     ]
     return pd.DataFrame(runs).groupby("case", sort=False).median()
 
@@ -119,20 +113,24 @@ def main() -> None:
     parser.add_argument("table", type=Path, help="HAM10000_metadata.csv, with the images under its folder")
     parser.add_argument("--size", type=int, default=64)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--larger", type=Path, help="a folder for ten copies of the set, which are made if absent")
     parser.add_argument("--only", choices=LOADERS, help="measure one loader once, in this process")
     arguments = parser.parse_args()
     if arguments.only:
         print(json.dumps(measure_here(arguments.only, arguments.table, arguments.size)))
         return
+    table, size = arguments.table, arguments.size
     with tempfile.TemporaryDirectory() as scratch:
-        medians = compare(arguments.table, arguments.size, arguments.repeats, Path(scratch))
-    seconds = medians["seconds"]
-    print(medians.round(2).to_string())
-    print(f"Cold: {seconds['torchvision'] / seconds['cold']:.2f} times as fast as torchvision (target: 2 or more)")
-    print(f"Warm: {seconds['warm']:.2f} s (target: under 1 s)")
-    print(
-        f"Ten times the images: {seconds['cold, ten times'] / seconds['cold']:.1f} times as long (target: 10 or less)"
-    )
+        cache = Path(scratch) / "cache"
+        cases = {"torchvision": ("torchvision", True), "cold": ("lnrobust", True), "warm": ("lnrobust", False)}
+        results = medians(cases, table, size, arguments.repeats, cache)
+        if arguments.larger:
+            larger = arguments.larger / table.name
+            if not larger.exists():
+                multiply(table, larger, times=10)
+            results = pd.concat([results, medians({"cold, ten times": ("lnrobust", True)}, larger, size, 1, cache)])
+    times = results[["seconds", "process"]]
+    print(results.join((times / times.loc["cold"]).add_suffix("_over_cold")).round(2).to_string())
 
 
 if __name__ == "__main__":
