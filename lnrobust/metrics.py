@@ -17,17 +17,53 @@ def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
     return numerator / np.where(denominator > 0, denominator, np.nan)
 
 
-def mean_of_known(values: np.ndarray) -> float:
-    known = values[~np.isnan(values)]
-    return float(known.mean()) if len(known) else np.nan
+def mean_of_known(values: np.ndarray) -> np.ndarray:
+    """The mean over the last axis, leaving out NaN."""
+    return ratio(np.nansum(values, -1), (~np.isnan(values)).sum(-1))
 
 
 def recalls(confusion: np.ndarray) -> np.ndarray:
-    return ratio(confusion.diagonal(), confusion.sum(1))
+    """Per class, from (..., K, K) confusion matrices, as are the next two."""
+    return ratio(confusion.diagonal(0, -2, -1), confusion.sum(-1))
+
+
+def precisions(confusion: np.ndarray) -> np.ndarray:
+    """A class that occurs but is never predicted has precision 0, so that it cannot drop out of a mean."""
+    predicted = confusion.sum(-2)
+    return ratio(confusion.diagonal(0, -2, -1), np.maximum(predicted, 1) * (confusion.sum(-1) > 0))
+
+
+def f1_scores(confusion: np.ndarray) -> np.ndarray:
+    true = confusion.sum(-1)
+    return ratio(2 * confusion.diagonal(0, -2, -1), (true + confusion.sum(-2)) * (true > 0))
+
+
+def fairness(confusions: np.ndarray, fewest_rows: int) -> dict[str, np.ndarray]:
+    """Compare groups, from (..., groups, K, K) confusion matrices. A rate on fewer rows than given is left out.
+
+    Each class is taken against the rest, and the class with the widest gap between two groups counts.
+    """
+    hits, true, predicted = confusions.diagonal(0, -2, -1), confusions.sum(-1), confusions.sum(-2)
+    total = true.sum(-1, keepdims=True)
+
+    def rate(count: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return ratio(count, rows * (rows >= fewest_rows))
+
+    def widest_gap(rates: np.ndarray) -> np.ndarray:
+        gaps = np.fmax.reduce(rates, -2) - np.fmin.reduce(rates, -2)
+        return np.fmax.reduce(np.where((~np.isnan(rates)).sum(-2) > 1, gaps, np.nan), -1)
+
+    true_positive, false_positive = rate(hits, true), rate(predicted - hits, total - true)
+    return {
+        "worst_group_recall": np.fmin.reduce(true_positive, (-2, -1)),
+        "equalised_odds_gap": np.fmax(widest_gap(true_positive), widest_gap(false_positive)),
+        "demographic_parity_gap": widest_gap(rate(predicted, total)),
+    }
 
 
 def balanced_accuracy(true_labels: np.ndarray, probabilities: np.ndarray) -> float:
-    return mean_of_known(recalls(confusion_matrix(true_labels, probabilities.argmax(1), probabilities.shape[1])))
+    confusion = confusion_matrix(true_labels, probabilities.argmax(1), probabilities.shape[1])
+    return float(mean_of_known(recalls(confusion)))
 
 
 def placements(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -49,7 +85,7 @@ def classification_scores(true_labels: np.ndarray, probabilities: np.ndarray) ->
     return {
         "balanced_accuracy": balanced_accuracy(true_labels, probabilities),
         "accuracy": float((probabilities.argmax(1) == true_labels).mean()),
-        "auc": mean_of_known(np.array(aucs)),
+        "auc": float(mean_of_known(np.array(aucs))),
     }
 
 
@@ -84,3 +120,15 @@ def detection_scores(flipped: np.ndarray, suspicion: np.ndarray, given_labels: n
         "precision": float(at_prevalence),
         "recall": float(at_prevalence),
     }
+
+
+def reliability(flipped: np.ndarray, suspicion: np.ndarray, bins: int = 10) -> np.ndarray:
+    """Return (3, bins): the rows, summed suspicion and errors in equal-width bins of suspicion."""
+    where = np.minimum((suspicion * bins).astype(int), bins - 1)
+    return np.stack([np.bincount(where, weights, bins) for weights in (None, suspicion, flipped)])
+
+
+def calibration_error(table: np.ndarray) -> float:
+    """The mean distance between suspicion and the share of errors, over the bins of `reliability`."""
+    rows, expected, found = table
+    return float(np.abs(expected - found).sum() / rows.sum())

@@ -40,9 +40,15 @@ def variant_labels(studies: Sequence[str], cells: Sequence[CellInfo]) -> list[st
             {cell.data_digest for cell in found.values()}
         )
         data_varies = len({cell.data_digest for cell in found.values()}) > 1
-        keys = varying([cell.training for cell in found.values()])
+        keys = varying([_conditions(cell) for cell in found.values()])
         for variant, cell in found.items():
             data = cell.data if names_suffice else f"{cell.data} #{cell.data_digest[:6]}"
             changes = {"data": data} if data_varies else {}
-            names[study, variant] = with_options(study, changes | {key: show(cell.training.get(key)) for key in keys})
+            names[study, variant] = with_options(
+                study, changes | {key: show(_conditions(cell).get(key)) for key in keys}
+            )
     return [names[study, cell.variant] for study, cell in zip(studies, cells, strict=True)]
+
+
+def _conditions(cell: CellInfo) -> dict[str, Any]:
+    return cell.training | {"reduced": cell.reduced_group or "all"}

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from lnrobust.analysis.naming import labels, variant_labels, varying
-from lnrobust.study import CellInfo, Pick, ReportOptions, StoredPlan, show
+from lnrobust.study import CellInfo, Pick, ReportOptions, RowFacts, StoredPlan, show
 from lnrobust.tracking import StoredRun, StudyLog
 
 AXES = ("noise", "network", "strategy")
 _LOGGED = ("balanced_accuracy", "accuracy", "auc", "realised_rate", "seconds", "warmup_seconds")
-COLUMNS = ["study", "variant", "noise", "rate", "seed", "network", "strategy", "status", "cause", *_LOGGED, "run_id"]
+PLACE = ["study", "variant", "noise", "rate", "reduction", "seed", "network", "strategy"]
+COLUMNS = [*PLACE, "status", "cause", *_LOGGED, "run_id"]
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ class Survey:
     places: list[Place]
     superseded: int
     report: ReportOptions
-    notes: tuple[str, ...]
+    notes: dict[str, tuple[str, ...]]  # by the data's digest, as is the next
+    test_rows: dict[str, RowFacts]
 
 
 def survey(log: StudyLog) -> Survey:
@@ -65,7 +67,18 @@ def survey(log: StudyLog) -> Survey:
     places = [place for place in places if place.cell.variant in live]
     current = {place.run.id for place in places if place.run}
     superseded = sum(run.finished and run.id not in current for run in runs)
-    return Survey(log.name, places, superseded, latest.report, latest.notes)
+    notes = {plan.cells[0].data_digest: plan.notes for plan in plans}
+    return Survey(log.name, places, superseded, latest.report, notes, _test_rows(plans))
+
+
+def _test_rows(plans: Sequence[StoredPlan]) -> dict[str, RowFacts]:
+    """An attribute that any plan named stays, so a later run adds groups and needs no retraining."""
+    merged: dict[str, RowFacts] = {}
+    for plan in plans:
+        data, facts = plan.cells[0].data_digest, plan.test_rows
+        earlier = merged.get(data, facts).attributes
+        merged[data] = facts.model_copy(update={"attributes": earlier | facts.attributes})
+    return merged
 
 
 def match(study: str, cells: Sequence[CellInfo], runs: Sequence[StoredRun]) -> list[Place]:
@@ -81,6 +94,7 @@ def cell_frame(places: Sequence[Place]) -> pd.DataFrame:
         "study": [place.study for place in places],
         "variant": variant_labels([place.study for place in places], cells),
         "rate": np.array([cell.rate for cell in cells], dtype=float),
+        "reduction": np.array([cell.reduction for cell in cells], dtype=float),
         "seed": [cell.seed for cell in cells],
         "status": [place.status for place in places],
         "cause": [place.cause for place in places],

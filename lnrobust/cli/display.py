@@ -65,8 +65,9 @@ def status(cells: pd.DataFrame) -> None:
 
 def report(written: Report) -> None:
     for title, frame in written.comparisons.items():
-        _show("", title, _table(frame))
-    _show(*written.findings, "", f"Report: {written.page}")
+        _show("", f"{title}: test balanced accuracy", _table(frame))
+    _show(*(f"- {text}" for text in written.findings), *(f"! {text}" for text in written.warnings))
+    _show("", f"Report: {written.page}")
 
 
 def components(frame: pd.DataFrame) -> None:

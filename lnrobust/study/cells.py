@@ -26,7 +26,8 @@ class CellInfo(_Stored):
     """One place in a grid.
 
     `key` names the computation. `slot` names the place: it leaves out revisions, so a cell whose code was edited
-    has a new key and the same slot. Cells with one `variant` share their data and the study's recipe.
+    has a new key and the same slot. Cells with one `variant` share their data, the study's recipe and the
+    group that is reduced.
     """
 
     key: str
@@ -38,10 +39,21 @@ class CellInfo(_Stored):
     noise: Pick
     rate: float | None
     seed: int
+    reduction: float = 0
+    reduced_group: dict[str, Any] = {}  # empty: all rows
     network: Pick
     strategy: Pick
     privileges: tuple[str, ...]
     detectors: dict[str, Pick]  # by the key of their scores
+
+
+class RowFacts(_Stored):
+    """What reports need to know of each test row. Units are numbered, never named."""
+
+    units: list[int] | None = None
+    unit_in_training: list[bool] | None = None
+    attributes: dict[str, list[str]] = {}
+    subclasses: dict[str, list[bool]] = {}
 
 
 class StoredPlan(_Stored):
@@ -50,3 +62,4 @@ class StoredPlan(_Stored):
     cells: tuple[CellInfo, ...]
     report: ReportOptions
     notes: tuple[str, ...]
+    test_rows: RowFacts = RowFacts()

@@ -73,6 +73,20 @@ def _check_share(value: float) -> float:
 
 Axis = BeforeValidator(_expand_some)
 Share = Annotated[float, AfterValidator(_check_share)]
+Group = dict[str, Any]  # a column's name to a value, a list of values, or {min: …, max: …}
+
+
+class Reduction(Options):
+    """Dropping a share of the training and validation rows."""
+
+    shares: Annotated[tuple[Share, ...], Axis] = option([0], "The shares to drop")
+    group: Group = option({}, "Whose rows are dropped, as `{sex: male}`; by default everyone's")
+
+
+def _reductions(value: Any) -> list[Any]:
+    """A list of shares is short for `{shares: [...]}`."""
+    entries = _expand_some(value)
+    return entries if all(isinstance(entry, Mapping) for entry in entries) else [{"shares": entries}]
 
 
 class Endpoint(Options):
@@ -80,13 +94,16 @@ class Endpoint(Options):
 
     noise: str = option(..., "A noise model's name or label")
     rate: Share | None = option(None, "Its nominal rate")
+    reduction: Share | None = option(None, "Its reduction; by default the study's smallest")
 
 
 class ReportOptions(Options):
     """What the report should single out. None of it affects training."""
 
     endpoint: Endpoint | None = option(None, "The designated setting, as `{noise: instance, rate: 0.2}`")
-    contrasts: tuple[tuple[str, str], ...] = option((), "Pairs of strategies to contrast, as `[[mind-ct, mind]]`")
+    contrasts: tuple[tuple[str, str], ...] = option(
+        (), "Pairs of strategies, or of detectors, to contrast, as `[[mind-ct, mind]]`"
+    )
 
 
 class Study(Options):
@@ -97,6 +114,9 @@ class Study(Options):
     noise: Annotated[tuple[Choice, ...], Axis] = option(["symmetric"], "Noise models")
     rates: Annotated[tuple[Share, ...], Axis] = option([0], "Nominal rates; 0 is one clean cell for all noise models")
     seeds: Annotated[tuple[Annotated[int, Field(ge=0)], ...], Axis] = option([0], "Repetitions")
+    reduction: Annotated[tuple[Reduction, ...], BeforeValidator(_reductions)] = option(
+        [0], "Shares of the training and validation rows to drop, or a mapping of `shares` and `group`"
+    )
     networks: Annotated[tuple[Choice, ...], Axis] = option(["compact"], "Networks")
     strategies: Annotated[tuple[Choice, ...], Axis] = option(["erm"], "Training strategies")
     detectors: Annotated[tuple[Choice, ...], BeforeValidator(_expand)] | None = option(

@@ -18,6 +18,6 @@ logging.getLogger("urllib3.connectionpool").setLevel(logging.ERROR)
 
 from lnrobust.tracking.records import DetectorRecord, RunRecord, StoredRun  # noqa: E402
 from lnrobust.tracking.store import Store  # noqa: E402
-from lnrobust.tracking.study_log import StudyLog  # noqa: E402
+from lnrobust.tracking.study_log import StoreRefusal, StudyLog  # noqa: E402
 
-__all__ = ["DetectorRecord", "RunRecord", "Store", "StoredRun", "StudyLog"]
+__all__ = ["DetectorRecord", "RunRecord", "Store", "StoreRefusal", "StoredRun", "StudyLog"]

@@ -12,6 +12,7 @@ from urllib.request import url2pathname
 from filelock import BaseFileLock
 from mlflow import MlflowClient
 from mlflow.entities import Experiment, Metric, Param, Run, RunTag
+from mlflow.exceptions import MlflowException
 
 from lnrobust.errors import InputError
 from lnrobust.study import CellInfo, StoredPlan, digest
@@ -22,6 +23,10 @@ _KIND, _KEY, _CELL, _CAUSE = "lnrobust.kind", "lnrobust.key", "lnrobust.cell", "
 _SETTING, _DETECTOR, _PLAN = "lnrobust.setting", "lnrobust.detector.", "lnrobust.plan."
 _SCORED = "scored"
 _LONGEST_TEXT = 4000  # MLflow's limits on tags and params lie above this
+
+
+class StoreRefusal(Exception):
+    """The store would not take a write."""
 
 
 def all_pages(search: Callable[..., Any]) -> Iterator[Any]:
@@ -80,7 +85,10 @@ class StudyLog:
         return [StoredPlan.model_validate_json(gzip.decompress(self._read(*where))) for _, *where in found]
 
     def log_overview_file(self, path: str, content: bytes) -> None:
-        self._upload(self._overview(), {path: content})
+        try:
+            self._upload(self._overview(), {path: content})
+        except (MlflowException, OSError) as error:
+            raise StoreRefusal from error
 
     def _overview(self) -> Run:
         with self.lock("overview"):

@@ -1,0 +1,95 @@
+"""Time the six-strategy study against a plain Lightning script, as whole processes with a cold store and cache.
+
+    python benchmarks/six_strategies.py dermamnist.npz --baseline plain_lightning.py     # two settings, both sides
+    python benchmarks/six_strategies.py dermamnist.npz --whole-grid                      # 234 cells, our side only
+
+Our time includes creating the store and writing the report. `driver_share` is the part of all processor time that
+went to the process which plans, scores, logs and reports. `idle_share` is the part of the cores' time that was unused.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+import psutil
+
+STUDY = Path(__file__).resolve().parents[1] / "experiments" / "dermamnist.yaml"
+
+
+def measure(command: list[str], folder: Path) -> dict[str, float]:
+    """Run a command in an empty folder, watching its processes. Its output goes to `output.txt` there."""
+    environment = os.environ | {"LNROBUST_CACHE": str(folder / "cache"), "MLFLOW_TRACKING_URI": ""}
+    processor_seconds, peak_bytes = {}, 0
+    with (folder / "output.txt").open("w") as output:
+        started = time.perf_counter()
+        main = psutil.Popen([sys.executable, *command], cwd=folder, env=environment, stdout=output, stderr=output)
+        while main.poll() is None:
+            with suppress(psutil.Error):
+                for process in [main, *main.children(recursive=True)]:
+                    processor_seconds[process.pid] = sum(process.cpu_times()[:2])
+                    peak_bytes = max(peak_bytes, process.memory_info().rss)
+            time.sleep(0.2)
+        seconds = time.perf_counter() - started
+    if main.returncode:
+        raise subprocess.SubprocessError((folder / "output.txt").read_text())
+    used = sum(processor_seconds.values())
+    return {
+        "seconds": seconds,
+        "largest_process_gb": peak_bytes / 1e9,
+        "driver_share": processor_seconds[main.pid] / used,
+        "idle_share": 1 - used / seconds / psutil.cpu_count(),
+    }
+
+
+def ours(data: Path, *assignments: str) -> dict[str, float]:
+    command = ["-m", "lnrobust", "run", str(STUDY), "--data", str(data), *(f"--set={each}" for each in assignments)]
+    with tempfile.TemporaryDirectory() as folder:
+        measured = measure(command, Path(folder))
+        results = pd.read_csv(Path(folder, "reports", "dermamnist", "results.csv"))
+    return measured | accuracy(results)
+
+
+def baseline(script: Path, data: Path, seeds: list[int]) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        measured = measure([str(script), str(data), "--seeds", *map(str, seeds)], Path(folder))
+        lines = Path(folder, "output.txt").read_text().splitlines()
+    return measured | accuracy(pd.DataFrame(json.loads(line) for line in lines if '"strategy"' in line))
+
+
+def accuracy(results: pd.DataFrame) -> dict[str, float]:
+    scores = results["balanced_accuracy"]
+    return {"cells": len(scores), "balanced_accuracy": scores.mean(), "its_sd": scores.std()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path, help="DermaMNIST as an npz")
+    parser.add_argument("--baseline", type=Path, help="the plain Lightning script")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[11, 12], help="a setting each, at 20%% instance noise")
+    parser.add_argument("--precisions", nargs="+", default=["auto", "fp32"])
+    parser.add_argument("--whole-grid", action="store_true")
+    arguments = parser.parse_args()
+    data, rows = arguments.data.resolve(), {}
+    if arguments.whole_grid:
+        rows["lnrobust"] = ours(data)
+    else:
+        grid = "noise=[instance]", "rates=[0.2]", f"seeds={arguments.seeds}"
+        for precision in arguments.precisions:
+            rows[f"lnrobust {precision}"] = ours(data, *grid, f"training.precision={precision}")
+        if arguments.baseline:
+            rows["baseline"] = baseline(arguments.baseline.resolve(), data, arguments.seeds)
+    table = pd.DataFrame(rows).T
+    if "baseline" in rows:
+        table["speed_up"] = rows["baseline"]["seconds"] / table["seconds"]
+    print(table.round(3).to_string())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Writing a report: tables, figures and the page."""
