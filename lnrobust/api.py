@@ -36,29 +36,36 @@ def run(
     `workers=0` trains in this process, where a debugger can reach. A cell that fails raises nothing: its row has
     the `status` "failed" and a `cause`.
     """
-    from lnrobust.analysis.survey import cell_frame, match
-    from lnrobust.console import Messages
-    from lnrobust.data import load
-    from lnrobust.runner.launch import importable, launch
+    from lnrobust.runner.pool import Pool, importable
     from lnrobust.study import load_study
-    from lnrobust.tracking import Store
 
     if workers is not None and workers < 0:
         raise InputError(f"workers is {workers}; give 0 to train in this process, or more.")
     arrays = data if isinstance(data, Mapping) else None
     source = None if data is None else "arrays" if arrays is not None else str(data)
-    parsed, store = load_study(study, data=source, overrides=overrides), Store(tracking_uri)
-    dataset, messages = load(parsed.data, arrays), Messages(quiet=quiet)
-    for note in dataset.notes:
-        messages.say(note)
-    with importable([Path()] if isinstance(study, Mapping) else [Path(study).parent, Path()]):
+    parsed = load_study(study, data=source, overrides=overrides)
+    with importable([Path()] if isinstance(study, Mapping) else [Path(study).parent, Path()]), Pool() as pool:
+        if workers != 0 and not dry_run:
+            pool.start(1)  # it spends seconds on imports, and so does this process from here on
+        from lnrobust.analysis.survey import cell_frame, match
+        from lnrobust.console import Messages
+        from lnrobust.data import load
+        from lnrobust.tracking import Store
+
+        store, dataset, messages = Store(tracking_uri), load(parsed.data, arrays), Messages(quiet=quiet)
+        for note in dataset.notes:
+            messages.say(note)
+        from lnrobust.runner.launch import launch
+
+        again = [rerun] if isinstance(rerun, str) else list(rerun)
         cells, runs = launch(
             parsed,
             dataset,
             store,
+            pool,
             workers=workers,
             device=device,
-            rerun=[rerun] if isinstance(rerun, str) else list(rerun),
+            rerun=again,
             dry_run=dry_run,
             messages=messages,
         )

@@ -1,18 +1,13 @@
-import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from tests.support import require
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
-
-
-def require(found, what):
-    """Skip a test whose outside part is absent. In CI nothing may skip."""
-    if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
-    return found
 
 
 @pytest.fixture(autouse=True)
@@ -26,3 +21,33 @@ def shared():
     folder = Path(__file__).parents[2] / "shared"
     require(folder.is_dir(), "the real data sets in ../shared")
     return folder
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    from lnrobust.tracking.embedded import create_database
+
+    folder = tmp_path_factory.mktemp("empty")
+    create_database(folder / "mlflow.db")
+    return folder
+
+
+@pytest.fixture
+def workspace(tmp_path, monkeypatch, empty_store):
+    """A current folder with an empty ./mlruns, copied because making one takes a second."""
+    shutil.copytree(empty_store, tmp_path / "mlruns")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def page():
+    from playwright.sync_api import sync_playwright
+
+    path = require(shutil.which("chromium") or shutil.which("chromium-browser"), "Chromium on the PATH")
+    with sync_playwright() as playwright:
+        # No host but this one resolves, so a page that needs the network shows it.
+        arguments = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+        browser = playwright.chromium.launch(executable_path=path, args=arguments)
+        yield browser.new_page(viewport={"width": 1400, "height": 1000})
+        browser.close()

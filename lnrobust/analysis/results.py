@@ -103,7 +103,8 @@ class Results:
             return np.stack([(results.predicted[each] == self.true_labels).mean(0) for each in by_seed])
 
         scores = correct(self, cells) - (0 if minus is None else correct(of or self, minus))
-        return self._bootstrap.interval(scores, cells["seed"].value_counts()[seeds].to_numpy())
+        interval = self._bootstrap.interval(scores, cells["seed"].value_counts()[seeds].to_numpy())
+        return Interval(*np.clip(interval, 0 if minus is None else -1, 1).tolist())
 
     @cached_property
     def _bootstrap(self) -> Bootstrap:

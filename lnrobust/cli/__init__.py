@@ -1,5 +1,6 @@
 """The command line: parse, call, print."""
 
+import gc
 import signal
 import sys
 from types import FrameType
@@ -20,6 +21,9 @@ def _stop(number: int, _: FrameType | None) -> None:
 
 
 def main() -> None:
+    # Importing torch and MLflow makes a million objects that live to the end. Searching them for garbage at
+    # Python's usual pace takes a quarter of the start-up, and a second more on the way out.
+    gc.set_threshold(200_000)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
     try:
@@ -33,3 +37,5 @@ def main() -> None:
         advice = " Finished cells are kept; the same command does the rest." if "run" in sys.argv[1:2] else ""
         print(f"Stopped.{advice}", file=sys.stderr)
         sys.exit(128 + stopped.number)
+    finally:
+        gc.freeze()

@@ -1,5 +1,6 @@
 """The commands and their options."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -56,6 +57,7 @@ def run(
     )
     if dry_run:
         return
+    gc.freeze()  # statsmodels collects garbage in every call, which would walk all of torch
     display.report(api.report(cells["study"].iloc[0], out=out, tracking_uri=tracking_uri))
     if (cells["cause"] != "").any():
         display.failures(cells)

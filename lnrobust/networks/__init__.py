@@ -1,9 +1,38 @@
 """Networks: from an image shape and a class count to a torch module."""
 
-from lnrobust.networks.base import Network, Shape
-from lnrobust.networks.compact import Compact
-from lnrobust.study import Registry
+from typing import Any
 
-NETWORKS = Registry("network", Network, {"compact": Compact})
+from lnrobust.networks import zoo
+from lnrobust.networks.base import Network, Shape
+from lnrobust.networks.classic import LeNet5, TwoBlock
+from lnrobust.networks.compact import Compact
+from lnrobust.study import Choice, Registry, Spec
+
+
+class _Networks(Registry[Network]):
+    def resolve(self, entry: Any) -> Spec[Network]:
+        """Take a timm model's name as short for `{name: timm, model: …}`."""
+        choice = Choice.model_validate(entry)
+        if choice.name not in self.built_in and ":" not in choice.name and zoo.is_timm_model(choice.name):
+            return super().resolve({**choice.options, "name": "timm", "model": choice.name})
+        return super().resolve(choice)
+
+
+NETWORKS = _Networks(
+    "network",
+    Network,
+    {
+        "compact": Compact,
+        "lenet-5": LeNet5,
+        "two-block": TwoBlock,
+        "alexnet": zoo.AlexNet,
+        "vgg-16": zoo.VGG16,
+        "resnet-18": zoo.ResNet18,
+        "resnet-50": zoo.ResNet50,
+        "densenet-121": zoo.DenseNet121,
+        "vit": zoo.ViT,
+        "timm": zoo.Timm,
+    },
+)
 
 __all__ = ["NETWORKS", "Network", "Shape"]

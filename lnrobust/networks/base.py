@@ -1,7 +1,12 @@
 """What every network takes and returns."""
 
+from collections.abc import Callable
+from typing import ClassVar
+
+import torch
 from torch import Tensor, nn
 
+from lnrobust.errors import InputError
 from lnrobust.study import Component
 
 Shape = tuple[int, int, int]  # height, width, channels
@@ -10,13 +15,33 @@ Shape = tuple[int, int, int]  # height, width, channels
 class Network(Component):
     """Subclass this and write `build`."""
 
+    smallest_side: ClassVar[int] = 1
+
     def build(self, shape: Shape, class_count: int) -> nn.Module:
         """Return a new module from (n, channels, height, width) images in [0, 1] to (n, class_count) logits."""
         raise NotImplementedError
 
-    def smallest_side(self) -> int:
-        """Images with a shorter side are refused before any training."""
-        return 1
+    def build_for_check(self, shape: Shape, class_count: int) -> nn.Module:
+        """Return the same architecture, without anything that would have to be downloaded."""
+        return self.build(shape, class_count)
+
+    def fetch(self, announce: Callable[[str], None]) -> None:
+        """Download whatever `build` needs, saying so first. It is called once, before any training."""
+
+    def check(self, shape: Shape, class_count: int) -> None:
+        """Refuse images that the network cannot take, by trying one."""
+        height, width, channels = shape
+        refusal = f"it cannot take {height} × {width} images"
+        remedy = "Change `data.size`, or choose another network."
+        if min(height, width) < self.smallest_side:
+            raise InputError(f"{refusal}: it needs at least {self.smallest_side} px a side. {remedy}")
+        try:
+            with torch.random.fork_rng([]), torch.no_grad():
+                logits = self.build_for_check(shape, class_count).eval()(torch.zeros(1, channels, height, width))
+        except Exception as error:
+            raise InputError(f"{refusal}: {error}. {remedy}") from error
+        if logits.shape != (1, class_count):
+            raise InputError(f"it gives the shape {tuple(logits.shape)} for one image, not (1, {class_count}).")
 
 
 class FlattenPixels(nn.Module):

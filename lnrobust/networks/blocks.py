@@ -27,7 +27,7 @@ class InputBlock(ConvBlock):
     On a processor, normalising and pooling the full-size features takes longer than the convolution. Here neither
     happens. The convolution is linear, so its batch statistics follow from the mean and covariance of the input
     patches, and batch norm folds into its weights. One matrix product then gives all four pixels of every pooling
-    window as separate planes. That pays only where bf16 matrix products are fast; elsewhere this is `ConvBlock`.
+    window as separate planes. On other devices, and in evaluation, this is `ConvBlock`.
     """
 
     def __init__(self, inputs: int, outputs: int) -> None:
@@ -35,11 +35,11 @@ class InputBlock(ConvBlock):
 
     def forward(self, features: Tensor) -> Tensor:
         even = features.shape[2] % 2 == features.shape[3] % 2 == 0
-        processor_bf16 = features.is_cpu and torch.is_autocast_enabled("cpu")
-        if not (self.training and even and processor_bf16) or features.requires_grad:
+        if not (self.training and even and features.is_cpu) or features.requires_grad:
             return super().forward(features)
+        dtype = torch.bfloat16 if torch.is_autocast_enabled("cpu") else features.dtype
         with torch.autocast("cpu", enabled=False):
-            return self.folded(features, torch.bfloat16)
+            return self.folded(features, dtype)
 
     def folded(self, images: Tensor, dtype: torch.dtype) -> Tensor:
         # Batch norm cancels any constant shift, and centred patches keep the covariance exact enough in bf16.
@@ -80,6 +80,13 @@ def window_patches(images: Tensor, centre: Tensor, dtype: torch.dtype) -> Tensor
     return torch.stack([runs[:, y : y + height : 2] for y in range(4)], 3).view(count, -1, 16 * channels)
 
 
+def _product(left: Tensor, right: Tensor) -> Tensor:
+    """left @ right.T. In float32 that would go to MKL, which on AMD processors takes three times as long as oneDNN."""
+    if left.dtype == torch.float32 and torch.backends.mkldnn.is_available():
+        return torch.ops.mkldnn._linear_pointwise(left, right, None, "none", [], "")
+    return left @ right.T
+
+
 class _PooledProduct(torch.autograd.Function):
     """relu(bias + the largest of a window's pixels a, b, c, d), given the weights of a, b − a, c and d − c.
 
@@ -89,7 +96,7 @@ class _PooledProduct(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, patches: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
-        planes = weights.to(patches.dtype) @ patches.T
+        planes = _product(weights.to(patches.dtype), patches)
         top, top_gain, bottom, bottom_gain = planes.chunk(4)
         top += top_gain.relu_()
         bottom += bottom_gain.relu_()
@@ -110,4 +117,4 @@ class _PooledProduct(torch.autograd.Function):
         top -= gate(top, bottom_won, 0, grad_input=bottom)
         gate(top, b_won, 0, grad_input=top_gain)
         gate(bottom, d_won, 0, grad_input=bottom_gain)
-        return None, gradients @ patches, bias_gradient
+        return None, _product(gradients, patches.T), bias_gradient

@@ -17,8 +17,7 @@ class Compact(Network):
     class Options(Network.Options):
         dropout: float = option(0.3, "Dropout before the last layer", ge=0, lt=1, search=(0, 0.6))
 
-    def smallest_side(self) -> int:
-        return 4
+    smallest_side = 4
 
     def build(self, shape: Shape, class_count: int) -> nn.Module:
         height, width, channels = shape

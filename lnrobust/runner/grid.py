@@ -110,7 +110,7 @@ class _SettingRun:
             return
         job = Prepare(
             self._given.images,
-            self._given.evidence,
+            self._given.evidence.only(needs),
             needs,
             setting.network.spec,
             setting.recipe.for_warmup(),

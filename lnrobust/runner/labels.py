@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from lnrobust.data import Dataset, Images, Split
 from lnrobust.detection import Evidence
@@ -22,7 +23,8 @@ class Given:
 
 
 def corrupt(dataset: Dataset, setting: Setting) -> tuple[Given, Mask]:
-    train, val = dataset.train, dataset.val
+    rows, val_rows = setting.cut.kept(setting.seed)
+    train, val = dataset.train.take(rows), dataset.val.take(val_rows)
     corruption = _apply(setting, train, "noise")
     validation = {"clean": Labelled(val.images, val.labels)}
     if any(cell.recipe.validation == "noisy" for cell in setting.cells):
@@ -32,10 +34,14 @@ def corrupt(dataset: Dataset, setting: Setting) -> tuple[Given, Mask]:
         len(dataset.classes),
         stream_seed(setting.seed, "detectors"),
         train.units,
-        {"expected_rate": corruption.expected_rate},
+        {"expected_rate": corruption.expected_rate, "attributes": _indicators(train.attributes)},
     )
-    mask = Mask(np.arange(len(train)), train.labels, corruption.given_labels, corruption.flip_probability)
+    mask = Mask(rows, train.labels, corruption.given_labels, corruption.flip_probability)
     return Given(train.images, evidence, validation), mask
+
+
+def _indicators(attributes: pd.DataFrame) -> np.ndarray | None:
+    return None if attributes.empty else pd.get_dummies(attributes).to_numpy()
 
 
 def _apply(setting: Setting, split: Split, stream: Stream) -> Corruption:

@@ -1,9 +1,6 @@
 """Running a study from start to end."""
 
-import sys
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Collection
 
 from lnrobust.console import Messages
 from lnrobust.data import Dataset
@@ -19,6 +16,7 @@ def launch(
     study: Study,
     dataset: Dataset,
     store: Store,
+    pool: Pool,
     *,
     workers: int | None,
     device: str,
@@ -31,37 +29,41 @@ def launch(
     if workers is None:
         height, width, _ = dataset.train.images.shape
         workers = default_workers(devices, max(recipe.threads for recipe in study.training), height * width)
+    pool.size(workers, devices)
     with store.explaining_failures():
         log = store.find(study.name)
 
-    with Pool(workers, devices) as pool:
-        if log is None and not dry_run:
-            pool.start(len(study.strategies) * len(study.seeds) * len(study.rates))
-        # Lightning takes seconds to import, which the workers now spend on the same thing.
-        from lnrobust.runner.grid import finished_runs, remaining, run_grid
-        from lnrobust.runner.plan import plan
+    if log is None and not dry_run:
+        pool.start(min(workers, len(study.strategies) * len(study.seeds) * len(study.rates)))
+    # Lightning takes seconds to import, which the workers now spend on the same thing.
+    from lnrobust.runner.grid import finished_runs, remaining, run_grid
+    from lnrobust.runner.plan import plan
+    from lnrobust.runner.scoring import describe_test_rows
 
-        settings = plan(study, dataset)
-        cells = tuple(cell.info for setting in settings for cell in setting.cells)
-        runs = log.runs() if log else []
-        again = _keys_of(rerun, cells)
-        replaced = {run.id for run in runs if run.cell.key in again}
-        finished = finished_runs(runs, replaced)
-        work = list(filter(None, (remaining(setting, finished) for setting in settings)))
+    settings = plan(study, dataset)
+    cells = tuple(cell.info for setting in settings for cell in setting.cells)
+    runs = log.runs() if log else []
+    again = _keys_of(rerun, cells)
+    replaced = {run.id for run in runs if run.cell.key in again}
+    finished = finished_runs(runs, replaced)
+    work = list(filter(None, (remaining(setting, finished) for setting in settings)))
 
-        done = sum(cell.key in finished for cell in cells)
-        messages.say(f"{study.name}: {counted(len(cells), 'cell')}, {len(cells) - done:,} to do, {done:,} done.")
-        if undetected := sum(bool(left.undetected) for left in work):
-            messages.say(f"Detectors will be added to the finished cells of {counted(undetected, 'setting')}.")
-        if not dry_run:
-            with store.explaining_failures():
-                log = store.create(study.name)
-                log.log_plan(StoredPlan(cells=cells, report=study.report, notes=dataset.notes))
-                if work:
-                    where = counted(workers, "worker") if workers else "this process"
-                    messages.say(f"Training with {where} on {', '.join(devices)}; logging to {store.name}.")
-                    run_grid(work, dataset, log, pool, replaced, messages)
-                    runs = log.runs()
+    done = sum(cell.key in finished for cell in cells)
+    messages.say(f"{study.name}: {counted(len(cells), 'cell')}, {len(cells) - done:,} to do, {done:,} done.")
+    if undetected := sum(bool(left.undetected) for left in work):
+        messages.say(f"Detectors will be added to the finished cells of {counted(undetected, 'setting')}.")
+    if not dry_run:
+        for network in {str(left.setting.network.spec): left.setting.network.spec for left in work}.values():
+            network.build().fetch(messages.say)
+        with store.explaining_failures():
+            log = store.create(study.name)
+            test_rows = describe_test_rows(dataset)
+            log.log_plan(StoredPlan(cells=cells, report=study.report, notes=dataset.notes, test_rows=test_rows))
+            if work:
+                where = counted(workers, "worker") if workers else "this process"
+                messages.say(f"Training with {where} on {', '.join(devices)}; logging to {store.name}.")
+                run_grid(work, dataset, log, pool, replaced, messages)
+                runs = log.runs()
     return cells, [run for run in runs if run.id not in replaced]
 
 
@@ -71,14 +73,3 @@ def _keys_of(strategies: Collection[str], cells: Collection[CellInfo]) -> set[st
         if name not in known:
             raise InputError(f"--rerun: {unknown('strategy', name, known)}")
     return {cell.key for cell in cells if cell.strategy.name in strategies or cell.strategy.label in strategies}
-
-
-@contextmanager
-def importable(folders: Iterable[Path]) -> Iterator[None]:
-    """Let a study name modules that lie in `folders`. Workers inherit the search path."""
-    before = list(sys.path)
-    sys.path.extend(str(folder.absolute()) for folder in folders)
-    try:
-        yield
-    finally:
-        sys.path[:] = before

@@ -1,15 +1,19 @@
 """Long-lived worker processes. This module imports nothing heavy, so a new worker is under control at once."""
 
+import gc
 import importlib
 import os
 import signal
+import sys
 import threading
 import time
 import traceback
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import loky
@@ -26,7 +30,7 @@ _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     # glibc would hand each large tensor back to the kernel and fault it in again at the next step.
     "MALLOC_MMAP_THRESHOLD_": str(2**28),
-    "MALLOC_TRIM_THRESHOLD_": str(2**29),
+    "MALLOC_TRIM_THRESHOLD_": str(2**28),
     # loky would take the growth that torch's first step brings for a leak, and restart the worker.
     "LOKY_MAX_MEMORY_LEAK_SIZE": str(2**50),
     "CUBLAS_WORKSPACE_CONFIG": ":4096:8",  # needed for deterministic matrix products
@@ -52,6 +56,17 @@ def default_workers(devices: Sequence[str], threads: int, pixels: int) -> int:
     return max(1, count)
 
 
+@contextmanager
+def importable(folders: Iterable[Path]) -> Iterator[None]:
+    """Let a study name modules that lie in `folders`. Workers inherit the search path."""
+    before = list(sys.path)
+    sys.path.extend(str(folder.absolute()) for folder in folders)
+    try:
+        yield
+    finally:
+        sys.path[:] = before
+
+
 @dataclass
 class _Task:
     job: Job
@@ -60,14 +75,13 @@ class _Task:
 
 
 class Pool:
-    """Runs jobs in the order given, on workers spread over `devices`. With no workers they run in this process.
+    """Runs jobs in the order given.
 
     Each worker has its own executor, so one that dies takes only its own job along. That job is tried once more.
     """
 
-    def __init__(self, workers: int, devices: Sequence[str]) -> None:
-        self._in_process = workers == 0
-        self._devices = [devices[slot % len(devices)] for slot in range(max(1, workers))]
+    def __init__(self) -> None:
+        self._in_process, self._devices = True, ["cpu"]
         self._executors: dict[int, loky.ProcessPoolExecutor] = {}
         self._queue: deque[_Task] = deque()
         self._running: dict[Future[Any], tuple[int, _Task]] = {}
@@ -88,10 +102,15 @@ class Pool:
     def idle(self) -> bool:
         return not self._queue and not self._running
 
+    def size(self, workers: int, devices: Sequence[str]) -> None:
+        """Spread this many workers over the devices. With none, jobs run in this process."""
+        self._in_process = workers == 0
+        self._devices = [devices[slot % len(devices)] for slot in range(max(1, workers))]
+
     def start(self, count: int) -> None:
         """Start workers ahead of their first job, so that their imports overlap with the caller's."""
-        for slot in range(0 if self._in_process else min(count, len(self._devices))):
-            self._executor(slot).submit(_preload)
+        for slot in range(count):
+            self._executor(slot).submit(int)  # an executor starts its process at the first call
 
     def submit(self, job: Job, then: Callable[[Any], None]) -> None:
         """Queue a job. `step` calls `then` with its result, or with a `Failure`."""
@@ -128,10 +147,10 @@ class Pool:
             if self._queue and slot not in busy and not self._in_process:
                 task = self._queue.popleft()
                 try:
-                    future = self._executor(slot).submit(_attempt, task.job, device)
+                    future = self._executor(slot).submit(_work, task.job, device)
                 except loky.BrokenProcessPool:  # it died while idle
                     del self._executors[slot]
-                    future = self._executor(slot).submit(_attempt, task.job, device)
+                    future = self._executor(slot).submit(_work, task.job, device)
                 self._running[future] = slot, task
 
     def _executor(self, slot: int) -> loky.ProcessPoolExecutor:
@@ -149,12 +168,14 @@ def _attempt(job: Job, device: str) -> Any:
         return Failure.of(error)
 
 
-def _preload() -> None:
-    importlib.import_module("lnrobust.runner.jobs")
+def _work(job: Job, device: str) -> Any:
+    result = _attempt(job, device)
+    gc.collect()  # a Trainer and its module refer to each other, and would keep their tensors
+    return result
 
 
 def _serve(driver: int) -> None:
-    """Leave Ctrl-C to the driver, and do not outlive it, even when it is killed."""
+    """Set up a worker. It leaves Ctrl-C to the driver and does not outlive it, even when that is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch() -> None:
@@ -166,3 +187,8 @@ def _serve(driver: int) -> None:
             os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+    # What the imports create lives to the end, so the collector need never look at it.
+    gc.disable()
+    importlib.import_module("lnrobust.runner.jobs")
+    gc.freeze()
+    gc.enable()

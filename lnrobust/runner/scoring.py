@@ -16,7 +16,7 @@ from lnrobust.data import Dataset
 from lnrobust.runner.jobs import Trained
 from lnrobust.runner.plan import Cell, Setting
 from lnrobust.runner.pool import Failure
-from lnrobust.study import show
+from lnrobust.study import RowFacts, show
 from lnrobust.text import slug
 from lnrobust.tracking import DetectorRecord, RunRecord, artifacts
 
@@ -24,13 +24,15 @@ from lnrobust.tracking import DetectorRecord, RunRecord, artifacts
 def cell_name(setting: Setting, cell: Cell) -> str:
     noise = "clean" if setting.noise.spec.name == "none" else setting.noise.title
     rate = f" {100 * setting.rate:g}%" if setting.rate else ""
-    return f"{cell.strategy.title} · {noise}{rate} · {setting.network.title} · seed {setting.seed}"
+    dropped = f", {100 * setting.cut.share:g}% dropped" if setting.cut.share else ""
+    return f"{cell.strategy.title} · {noise}{rate}{dropped} · {setting.network.title} · seed {setting.seed}"
 
 
 def unscored_record(dataset: Dataset, setting: Setting, cell: Cell, failure: Failure | None = None) -> RunRecord:
     """The record of a cell's settings alone, which is all that a failed cell has besides its cause."""
     params: dict[str, Any] = {"data": dataset.name, "data.digest": dataset.digest, "seed": setting.seed}
-    params |= {"rate": setting.rate} | {f"training.{key}": value for key, value in cell.recipe.model_dump().items()}
+    params |= {"rate": setting.rate, "reduction": setting.cut.share, "reduction.group": setting.cut.group}
+    params |= {f"training.{key}": value for key, value in cell.recipe.model_dump().items()}
     for axis, entry in {"noise": setting.noise, "network": setting.network, "strategy": cell.strategy}.items():
         params |= {axis: entry.spec.name} | {f"{axis}.{key}": value for key, value in entry.spec.describe().items()}
     files = {"settings.json": json.dumps(params, indent=1).encode()}
@@ -76,6 +78,16 @@ class Scorer:
     @cached_property
     def _mask_csv(self) -> bytes:
         return self._mask.to_csv(self._dataset.classes)
+
+
+def describe_test_rows(dataset: Dataset) -> RowFacts:
+    test, has_units = dataset.test, dataset.test.units is not None
+    return RowFacts(
+        units=None if test.units is None else test.units.tolist(),
+        unit_in_training=(~dataset.unit_disjoint_test).tolist() if has_units else None,
+        attributes=test.attributes.to_dict("list"),
+        subclasses={} if test.subclasses is None else test.subclasses.to_dict("list"),
+    )
 
 
 @cache

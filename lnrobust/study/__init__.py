@@ -2,7 +2,7 @@
 
 from lnrobust.study.cells import CellInfo, Pick, RowFacts, StoredPlan
 from lnrobust.study.components import Component, Registry, Spec, show, with_options
-from lnrobust.study.data import DataOptions
+from lnrobust.study.data import DataOptions, Names
 from lnrobust.study.keys import digest, stream_seed
 from lnrobust.study.loading import load_study, parse_assignments, read_study_file
 from lnrobust.study.options import Options, option
@@ -17,6 +17,7 @@ __all__ = [
     "Component",
     "DataOptions",
     "Group",
+    "Names",
     "Options",
     "Pick",
     "Recipe",

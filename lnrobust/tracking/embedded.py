@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from filelock import FileLock
+from sqlalchemy import create_engine, event
 
 from lnrobust.files import atomic
 
@@ -21,7 +22,6 @@ def artifact_root(database: Path) -> Path:
 def create_database(database: Path) -> None:
     """Build an empty store. MLflow's own creation survives neither a second process nor a kill."""
     from mlflow.store.db.utils import _initialize_tables
-    from sqlalchemy import create_engine, event
 
     database.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(database.with_suffix(".lock")):

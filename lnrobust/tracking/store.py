@@ -54,7 +54,8 @@ class Store:
     def client(self) -> MlflowClient:
         with self.explaining_failures():
             if self.database:
-                embedded.create_database(self.database)
+                if not self.exists:
+                    embedded.create_database(self.database)
                 embedded.follow_move(self.database)
             else:
                 # MLflow's own calls retry for a long time before they say that nobody answers.

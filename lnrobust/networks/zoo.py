@@ -1,0 +1,174 @@
+"""Published architectures from timm and torchvision, which are imported only when one is used."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import torch
+from pydantic import field_validator
+from torch import Tensor, nn
+
+from lnrobust.errors import InputError
+from lnrobust.networks.base import Network, Shape
+from lnrobust.study import option
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+
+class AsColour(nn.Module):
+    """Turn grey or colour images in [0, 1] into the three standardised channels that a network expects."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, mean: Sequence[float] = (0, 0, 0), std: Sequence[float] = (1, 1, 1)) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.tensor(mean, dtype=torch.float32).view(1, -1, 1, 1))
+        self.register_buffer("std", torch.tensor(std, dtype=torch.float32).view(1, -1, 1, 1))
+
+    def forward(self, images: Tensor) -> Tensor:
+        return ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+
+
+class Published(Network):
+    """A network that can start from published weights."""
+
+    class Options(Network.Options):
+        pretrained: bool = option(False, "Start from the published weights, which are downloaded once")
+
+    def build(self, shape: Shape, class_count: int) -> nn.Module:
+        return self.create(shape, class_count, self.options.pretrained)
+
+    def build_for_check(self, shape: Shape, class_count: int) -> nn.Module:
+        return self.create(shape, class_count, pretrained=False)
+
+    def create(self, shape: Shape, class_count: int, pretrained: bool) -> nn.Module:
+        raise NotImplementedError
+
+
+class FromTimm(Published):
+    model_name: ClassVar[str]
+
+    @property
+    def model(self) -> str:
+        return self.model_name
+
+    def create(self, shape: Shape, class_count: int, pretrained: bool) -> nn.Module:
+        import timm
+
+        config = timm.get_pretrained_cfg(self.model)
+        extra: dict[str, Any] = {"img_size": shape[:2]} if config and config.fixed_input_size else {}
+        if pretrained:
+            # From a file, timm does not ask the hub whether there is a newer one.
+            extra["pretrained_cfg_overlay"] = {"file": self._weights(lambda _: None), "custom_load": False}
+        model = timm.create_model(self.model, pretrained=pretrained, num_classes=class_count, **extra)
+        patch = getattr(getattr(model, "patch_embed", None), "patch_size", None)
+        if isinstance(patch, tuple) and (shape[0] % patch[0] or shape[1] % patch[1]):
+            raise ValueError(f"each side must be a multiple of its patches' {patch[0]} px")
+        return nn.Sequential(AsColour(config.mean, config.std) if pretrained else AsColour(), model)
+
+    def fetch(self, announce: Callable[[str], None]) -> None:
+        if self.options.pretrained:
+            self._weights(announce)
+
+    def _weights(self, announce: Callable[[str], None]) -> str:
+        import timm
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+        config = timm.get_pretrained_cfg(self.model)
+        if config is None or not config.hf_hub_id:
+            raise InputError(f"timm has no published weights for {self.model}. Leave `pretrained` out.")
+        repository, name = config.hf_hub_id, "model.safetensors"
+        if isinstance(cached := try_to_load_from_cache(repository, name), str):
+            return cached
+        announce(f"Downloading the weights {repository} from huggingface.co, once.")
+        try:
+            return hf_hub_download(repository, name)
+        except Exception as error:
+            raise InputError(
+                f"could not download {name} from huggingface.co/{repository} ({type(error).__name__}). Run "
+                f"`hf download {repository} {name}` on a connected machine, and copy its ~/.cache/huggingface here."
+            ) from error
+
+
+class Timm(FromTimm):
+    """Any timm model. Its name alone, such as `convnext_atto.d2_in1k`, also serves as an entry."""
+
+    class Options(Published.Options):
+        model: str = option(..., "The model's name in timm")
+
+        @field_validator("model")
+        @classmethod
+        def _known(cls, name: str) -> str:
+            if not is_timm_model(name):
+                raise ValueError(f"timm has no model '{name}'; timm.list_models(include_tags=True) lists them.")
+            return name.removeprefix("timm/")
+
+    @property
+    def model(self) -> str:
+        return self.options.model
+
+
+def is_timm_model(name: str) -> bool:
+    import timm
+
+    name = name.removeprefix("timm/")
+    return name in timm.list_models(include_tags=True) if "." in name else timm.is_model(name)
+
+
+class VGG16(FromTimm):
+    """VGG-16, without batch norm."""
+
+    model_name, smallest_side = "vgg16.tv_in1k", 32
+
+
+class ResNet18(FromTimm):
+    """ResNet-18."""
+
+    model_name = "resnet18.a1_in1k"
+
+
+class ResNet50(FromTimm):
+    """ResNet-50."""
+
+    model_name = "resnet50.a1_in1k"
+
+
+class DenseNet121(FromTimm):
+    """DenseNet-121, the network of CheXNet."""
+
+    model_name, smallest_side = "densenet121.tv_in1k", 29
+
+
+class ViT(FromTimm):
+    """ViT-B/16, at any size whose sides are multiples of 16."""
+
+    model_name, smallest_side = "vit_base_patch16_224.augreg2_in21k_ft_in1k", 16
+
+
+class AlexNet(Published):
+    """AlexNet, as in torchvision."""
+
+    smallest_side = 63
+
+    def create(self, shape: Shape, class_count: int, pretrained: bool) -> nn.Module:
+        from torchvision.models import AlexNet_Weights, alexnet
+
+        model = alexnet(weights=AlexNet_Weights.IMAGENET1K_V1 if pretrained else None, progress=False)
+        model.classifier[-1] = nn.Linear(model.classifier[-1].in_features, class_count)
+        preset = AlexNet_Weights.IMAGENET1K_V1.transforms()
+        return nn.Sequential(AsColour(preset.mean, preset.std) if pretrained else AsColour(), model)
+
+    def fetch(self, announce: Callable[[str], None]) -> None:
+        from torchvision.models import AlexNet_Weights
+
+        weights = AlexNet_Weights.IMAGENET1K_V1
+        path = Path(torch.hub.get_dir(), "checkpoints", weights.url.rpartition("/")[2])
+        if not self.options.pretrained or path.exists():
+            return
+        announce(f"Downloading AlexNet's weights from {weights.url}, once.")
+        try:
+            weights.get_state_dict(progress=False, check_hash=True)
+        except (OSError, RuntimeError) as error:
+            raise InputError(f"could not download {weights.url} ({error}). Put it at {path} by hand.") from error

@@ -1,0 +1,107 @@
+"""Small data sets and shortcuts that many tests use."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).parents[1]
+COMMAND = [sys.executable, "-m", "lnrobust"]
+SIX = ["erm", "cl-conf", "fc", "mind", "co-teaching", "mind-ct"]
+QUICK = {"epochs": 2, "batch_size": 32, "precision": "fp32"}
+
+
+def require(found, what):
+    """Skip a test whose outside part is absent. In CI nothing may skip."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+    return found
+
+
+def toy_arrays(rows=120, classes=3, side=8, channels=3, seed=0):
+    """Noisy copies of one pattern per class, in the npz layout."""
+    rng = np.random.default_rng(seed)
+    patterns = rng.uniform(60, 200, (classes, side, side, channels))
+    arrays = {}
+    for split, count in {"train": rows, "val": 10 * classes, "test": 20 * classes}.items():
+        labels = rng.permutation(np.arange(count) % classes)
+        images = (patterns[labels] + rng.normal(0, 40, (count, side, side, channels))).clip(0, 255)
+        arrays |= {f"{split}_images": images.astype(np.uint8), f"{split}_labels": labels[:, None]}
+    return arrays
+
+
+def toy_people(rows=400, classes=("well", "ill"), side=8):
+    """Plain arrays with a table of sex, age, patient and a second reader's labels."""
+    import pandas as pd
+
+    arrays = toy_arrays(rows, len(classes), side)
+    labels, rng = np.array(classes)[arrays["train_labels"].ravel()], np.random.default_rng(1)
+    table = {"sex": rng.choice(["female", "male"], rows), "age": rng.integers(20, 90, rows)}
+    table |= {"patient_id": [f"secret-{row // 2}" for row in range(rows)]}
+    table |= {"reader": np.where(np.arange(rows) % 10 == 0, classes[0], labels)}
+    return {"images": arrays["train_images"], "labels": labels, "metadata": pd.DataFrame(table)}
+
+
+def dataset(arrays=None, **options):
+    from lnrobust.data import load
+    from lnrobust.study import DataOptions
+
+    return load(DataOptions(source="toy", **options), arrays or toy_arrays())
+
+
+def study(**keys):
+    return {"name": "toy", "data": "toy", "training": QUICK} | keys
+
+
+def run(arrays=None, rerun=(), dry_run=False, **keys):
+    """Run a toy study in this process, against the store of the current folder."""
+    import lnrobust
+
+    data = arrays or toy_arrays()
+    return lnrobust.run(study(**keys), data=data, workers=0, device="cpu", quiet=True, rerun=rerun, dry_run=dry_run)
+
+
+def write_study(folder, **keys):
+    """Write a toy study and its data. JSON is YAML."""
+    np.savez(folder / "toy.npz", **toy_arrays())
+    (folder / "toy.yaml").write_text(json.dumps(study(data="toy.npz", **keys)))
+    return "toy.yaml"
+
+
+def cli(*arguments):
+    return subprocess.run([*COMMAND, *arguments], capture_output=True, text=True, timeout=240, check=False)
+
+
+def study_log(name="toy"):
+    from lnrobust.tracking import Store
+
+    return Store().get(name)
+
+
+def stored_file(run_id, path, name="toy"):
+    log = study_log(name)
+    return log.read(next(run for run in log.runs() if run.id == run_id), path)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited too long"
+        time.sleep(0.05)
+
+
+def answers(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
