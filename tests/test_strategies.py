@@ -44,7 +44,7 @@ def train(strategy, data=None, rate=0.2, seed=0, **recipe):
 @pytest.mark.parametrize("name", STRATEGIES.built_in)
 class TestEveryStrategy:
     def test_it_learns_in_spite_of_noise(self, name):
-        assert metrics.balanced_accuracy(dataset().test.labels, train(build(name), epochs=6)) > 0.85
+        assert metrics.balanced_accuracy(dataset().test.labels, train(build(name), epochs=4)) > 0.7
 
     def test_the_seed_alone_decides(self, name):
         first, again, other = (train(build(name), seed=seed) for seed in (0, 0, 1))

@@ -163,6 +163,6 @@ def test_rotation_keeps_distances_in_an_oblong_image():
     torch.manual_seed(0)
     image = torch.zeros(50, 1, 41, 81)
     image[:, :, 20, 50] = 1  # ten pixels from the centre
-    peaks = augment(image, Augmentation(rotation=180)).flatten(1).argmax(1)
-    assert ((torch.hypot(peaks // 81 - 20.0, peaks % 81 - 40.0) - 10).abs() < 1).all()
+    peaks = augment(image, Augmentation(rotation=180))[..., 20:61].flatten(1).argmax(1)  # without the reflected margins
+    assert ((torch.hypot(peaks // 41 - 20.0, peaks % 41 - 20.0) - 10).abs() < 1).all()
     assert len(peaks.unique()) > 20

@@ -1,8 +1,9 @@
 """Reading a variant's stored files, and deriving its scores from them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from lnrobust.tracking import StudyLog, artifacts
 
 _SCORES = ("balanced_accuracy", "accuracy", "auc")
 _DERIVED = (*_SCORES, "classes", "true_labels", "predicted", "positive")
+_DETECTOR_PLACE = ("study", "variant", *SETTING, "network", "block")
 
 
 def load_results(log: StudyLog, study: Survey, places: Sequence[Place], cells: pd.DataFrame) -> Results:
@@ -30,7 +32,9 @@ def load_results(log: StudyLog, study: Survey, places: Sequence[Place], cells: p
     derived = pd.DataFrame([read[row] for row in kept], columns=list(_DERIVED))
     done[list(_SCORES)] = derived[list(_SCORES)]
     classes = derived["classes"].iloc[-1] if kept else ()
-    class_rates, detectors = _read_settings(log, done, done_places, derived["classes"], classes)
+    blocks = _read_blocks(log, done, done_places, derived["classes"])
+    damaged = cells["block"].isin([number for number, block in blocks.items() if not block.whole])
+    cells.loc[damaged & (cells["cause"] == ""), "cause"] = "its mask or scores are gone from the store; use --rerun"
 
     digest = places[0].cell.data_digest
     results = Results(
@@ -42,8 +46,8 @@ def load_results(log: StudyLog, study: Survey, places: Sequence[Place], cells: p
         positive=np.array(derived["positive"].tolist()),
         true_labels=derived["true_labels"].iloc[0].astype(int) if kept else np.array([], dtype=int),
         classes=classes,
-        class_rates=class_rates,
-        detectors=detectors,
+        class_rates=pd.DataFrame([block.class_rates for block in blocks.values()], list(blocks), list(classes)),
+        detectors=_detector_frame(blocks.values()),
         rows=study.test_rows.get(digest, RowFacts()),
         notes=study.notes.get(digest, ()),
         options=study.report,
@@ -70,12 +74,18 @@ def _with_roles(cells: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def _read_file(log: StudyLog, places: Iterable[Place], path: str) -> bytes | None:
+    """Read a file from the first of these cells' runs that still has it."""
+    for run in filter(None, (place.run for place in places)):
+        with suppress(FileNotFoundError):
+            return log.read(run, path)
+    return None
+
+
 def _read_predictions(log: StudyLog, place: Place) -> dict[str, Any] | None:
-    assert place.run is not None
-    try:
-        stored = artifacts.Predictions.from_csv(log.read(place.run, artifacts.PREDICTIONS))
-    except FileNotFoundError:
+    if (content := _read_file(log, [place], artifacts.PREDICTIONS)) is None:
         return None
+    stored = artifacts.Predictions.from_csv(content)
     return metrics.classification_scores(stored.true_labels, stored.probabilities) | {
         "classes": stored.classes,
         "true_labels": stored.true_labels.astype(np.int16),
@@ -84,38 +94,51 @@ def _read_predictions(log: StudyLog, place: Place) -> dict[str, Any] | None:
     }
 
 
-def _read_settings(
-    log: StudyLog, done: pd.DataFrame, places: list[Place], names: pd.Series, classes: tuple[str, ...]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Read each block's mask once, and each setting's detector scores once."""
+class _Block(NamedTuple):
+    class_rates: np.ndarray
+    detectors: list[dict[str, Any]]
+    whole: bool
 
-    def read_block(cells: pd.DataFrame) -> tuple[np.ndarray, list[dict[str, Any]]]:
-        first = places[cells.index[0]].run
-        assert first is not None
-        mask = artifacts.Mask.from_csv(log.read(first, artifacts.MASK), names[cells.index[0]])
-        sources = {
-            (cells.at[row, "network"], key): (row, run, pick)
-            for row in cells.index
-            for key, pick in places[row].cell.detectors.items()
-            if (run := places[row].run) and run.has_scores(key)
-        }
-        detectors = []
-        for (_, key), (row, run, pick) in sources.items():
-            suspicion = artifacts.scores_from_npy(log.read(run, artifacts.scores_path(key)))
-            table = metrics.reliability(mask.flipped, suspicion)
-            detectors.append(
-                {name: cells.at[row, name] for name in ("study", "variant", *SETTING, "network", "block")}
-                | metrics.detection_scores(mask.flipped, suspicion, mask.given_labels)
-                | {"calibration_error": metrics.calibration_error(table), "reliability": table, "detector": pick}
-            )
-        return metrics.rates_by_class(mask.true_labels, mask.flipped, len(classes)), detectors
+
+def _read_block(log: StudyLog, cells: pd.DataFrame, places: Sequence[Place], classes: tuple[str, ...]) -> _Block:
+    """Read the mask that these cells share, and each network's detector scores, once."""
+    if (content := _read_file(log, places, artifacts.MASK)) is None:
+        return _Block(np.full(len(classes), np.nan), [], whole=False)
+    mask = artifacts.Mask.from_csv(content, classes)
+    sources = {
+        key: (row, pick)
+        for row, place in zip(cells.index, places, strict=True)
+        for key, pick in place.cell.detectors.items()
+        if place.run and place.run.has_scores(key)
+    }
+    detectors = []
+    for key, (row, pick) in sources.items():
+        holders = (place for place in places if place.run and place.run.has_scores(key))
+        if (content := _read_file(log, holders, artifacts.scores_path(key))) is None:
+            continue
+        suspicion = artifacts.scores_from_npy(content)
+        table = metrics.reliability(mask.flipped, suspicion)
+        detectors.append(
+            {name: cells.at[row, name] for name in _DETECTOR_PLACE}
+            | metrics.detection_scores(mask.flipped, suspicion, mask.given_labels)
+            | {"calibration_error": metrics.calibration_error(table), "reliability": table, "detector": pick}
+        )
+    rates = metrics.rates_by_class(mask.true_labels, mask.flipped, len(classes))
+    return _Block(rates, detectors, whole=len(detectors) == len(sources))
+
+
+def _read_blocks(log: StudyLog, done: pd.DataFrame, places: list[Place], names: pd.Series) -> dict[int, _Block]:
+    def read(cells: pd.DataFrame) -> _Block:
+        return _read_block(log, cells, [places[row] for row in cells.index], names[cells.index[0]])
 
     blocks = dict(iter(done.groupby("block")))
-    read = _in_threads(read_block, blocks.values())
-    class_rates = pd.DataFrame([rates for rates, _ in read], index=list(blocks), columns=list(classes))
-    columns = ["study", "variant", *SETTING, "network", "block", "detector", *DETECTION_SCORES, "reliability"]
-    detectors = pd.DataFrame([row for _, rows in read for row in rows], columns=columns)
-    return class_rates, detectors.assign(detector=labels(detectors["detector"].tolist()))
+    return dict(zip(blocks, _in_threads(read, blocks.values()), strict=True))
+
+
+def _detector_frame(blocks: Iterable[_Block]) -> pd.DataFrame:
+    columns = [*_DETECTOR_PLACE, "detector", *DETECTION_SCORES, "reliability"]
+    frame = pd.DataFrame([row for block in blocks for row in block.detectors], columns=columns)
+    return frame.assign(detector=labels(frame["detector"].tolist()))
 
 
 def _add_derived_scores(results: Results) -> None:

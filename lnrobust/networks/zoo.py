@@ -66,7 +66,7 @@ class FromTimm(Published):
         patch = getattr(getattr(model, "patch_embed", None), "patch_size", None)
         if isinstance(patch, tuple) and (shape[0] % patch[0] or shape[1] % patch[1]):
             raise ValueError(f"each side must be a multiple of its patches' {patch[0]} px")
-        return nn.Sequential(AsColour(config.mean, config.std) if pretrained else AsColour(), model)
+        return nn.Sequential(AsColour(config.mean, config.std) if pretrained and config else AsColour(), model)
 
     def fetch(self, announce: Callable[[str], None]) -> None:
         if self.options.pretrained:

@@ -103,8 +103,9 @@ class _SettingRun:
             self._prepared(Failure.of(error, "in the noise model: "))
             return
         self._scorer = Scorer(self._dataset, setting, mask)
-        entries = [*setting.detectors.values(), *(cell.strategy for cell in self._left.cells)]
-        needs = frozenset().union(*(entry.needs for entry in entries))
+        needs = frozenset().union(
+            *(entry.needs for entry in setting.detectors.values()), *(cell.strategy.needs for cell in self._left.cells)
+        )
         if not needs and not setting.detectors:
             self._prepared(Prepared(self._given.evidence))
             return

@@ -1,6 +1,7 @@
 """Dropping a share of one group's training and validation rows."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +33,7 @@ class Cut:
             )
         return cut
 
-    def identity(self) -> dict[str, object]:
+    def identity(self) -> dict[str, Any]:
         return {"reduction": [self.share, digest(self.eligible)]} if self.share else {}
 
     def kept(self, seed: int) -> list[np.ndarray]:

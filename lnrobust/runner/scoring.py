@@ -13,6 +13,7 @@ import numpy as np
 
 from lnrobust import metrics
 from lnrobust.data import Dataset
+from lnrobust.runner.entries import Entry
 from lnrobust.runner.jobs import Trained
 from lnrobust.runner.plan import Cell, Setting
 from lnrobust.runner.pool import Failure
@@ -33,7 +34,8 @@ def unscored_record(dataset: Dataset, setting: Setting, cell: Cell, failure: Fai
     params: dict[str, Any] = {"data": dataset.name, "data.digest": dataset.digest, "seed": setting.seed}
     params |= {"rate": setting.rate, "reduction": setting.cut.share, "reduction.group": setting.cut.group}
     params |= {f"training.{key}": value for key, value in cell.recipe.model_dump().items()}
-    for axis, entry in {"noise": setting.noise, "network": setting.network, "strategy": cell.strategy}.items():
+    entries: dict[str, Entry[Any]] = {"noise": setting.noise, "network": setting.network, "strategy": cell.strategy}
+    for axis, entry in entries.items():
         params |= {axis: entry.spec.name} | {f"{axis}.{key}": value for key, value in entry.spec.describe().items()}
     files = {"settings.json": json.dumps(params, indent=1).encode()}
     files |= {"traceback.txt": failure.details.encode()} if failure else {}

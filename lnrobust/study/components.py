@@ -24,7 +24,7 @@ class Component:
 
     def __init__(self, options: Any = None) -> None:
         super().__init__()
-        self.options = self.Options() if options is None else options
+        self.options: Any = self.Options() if options is None else options
 
 
 C = TypeVar("C", bound=Component)

@@ -18,7 +18,7 @@ def digest(value: Any) -> str:
 def _array_digest(array: np.ndarray) -> list[Any]:
     if array.dtype.kind in "OUT":
         return array.tolist()
-    return [array.dtype.str, array.shape, hashlib.sha256(np.ascontiguousarray(array)).hexdigest()]
+    return [array.dtype.str, array.shape, hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()]
 
 
 def stream_seed(seed: int, stream: Stream) -> int:

@@ -102,7 +102,7 @@ class Store:
             experiment = client.get_experiment_by_name(name)
             if experiment and experiment.lifecycle_stage != "active":
                 self._free_name(experiment)
-            if not self.find(name):
+            if experiment is None or experiment.lifecycle_stage != "active":
                 # The second tag makes the UI open on the table of runs.
                 tags = {FORMAT_TAG: FORMAT_VERSION, "mlflow.experimentKind": "custom_model_development"}
                 client.create_experiment(name, self._new_artifact_location(), {k: str(v) for k, v in tags.items()})

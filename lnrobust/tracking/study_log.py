@@ -51,8 +51,8 @@ class StudyLog:
 
     def log_cell(self, record: RunRecord, setting: str, earlier_tries: Iterable[StoredRun] = ()) -> None:
         """Log a cell. It counts as done only after the last call, so a kill at any point costs this cell alone."""
-        for run in earlier_tries:
-            self._client.delete_run(run.id)
+        for earlier in earlier_tries:
+            self._client.delete_run(earlier.id)
         tags = {_KEY: record.cell.key, _SETTING: setting, _CELL: record.cell.model_dump_json()}
         tags |= {_CAUSE: record.cause[:_LONGEST_TEXT]} if record.cause else {}
         run = self._create("cell", record.name, {**record.tags, **tags}, record.metrics.get("seconds", 0))
@@ -144,7 +144,13 @@ class StudyLog:
         if artifact_uri.startswith("file://"):
             return Path(url2pathname(artifact_uri.removeprefix("file://")), path).read_bytes()
         with tempfile.TemporaryDirectory() as folder:
-            return Path(self._client.download_artifacts(run_id, path, folder)).read_bytes()
+            try:
+                return Path(self._client.download_artifacts(run_id, path, folder)).read_bytes()
+            except MlflowException:
+                # A failed download does not say why it failed.
+                if path in {each.path for each in self._client.list_artifacts(run_id, path.rpartition("/")[0])}:
+                    raise
+                raise FileNotFoundError(path) from None
 
 
 def _stored(run: Run) -> StoredRun:

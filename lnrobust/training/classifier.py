@@ -18,7 +18,7 @@ class Classifier(nn.Module):
 
     def __init__(self, network: nn.Module, normalisation: str, precision: str) -> None:
         super().__init__()
-        self.network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = network.to(memory_format=torch.channels_last)
         self.normalisation, self.precision = normalisation, precision
 
     def forward(self, images: Tensor) -> Tensor:

@@ -124,6 +124,8 @@ def _add_endpoint(section: Section, results: Results) -> None:
     ]
     frame, where = pd.DataFrame(rows).sort_values("mean", ascending=False, kind="stable"), cells["condition"].iloc[0]
     scores = listed(f"{arm} scores {mean:.3f}" for arm, mean in frame[[results.arm_kind, "mean"]].to_numpy()[:3])
-    section.findings.append(f"At the designated endpoint, {where}, {scores} ({counted(rows[0]['n'], 'seed')}).")
+    section.findings.append(
+        f"At the designated endpoint, {where}, {scores} ({counted(cells['seed'].nunique(), 'seed')})."
+    )
     caption = f"Balanced accuracy at the designated endpoint, {where}, over n seeds. {interval_note(cells)}"
     section.items.append(Table("endpoint", caption, frame))
