@@ -10,6 +10,7 @@ went to the process which plans, scores, logs and reports. `idle_share` is the p
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -48,11 +49,13 @@ def measure(command: list[str], folder: Path) -> dict[str, float]:
     }
 
 
-def ours(data: Path, *assignments: str) -> dict[str, float]:
+def ours(data: Path, *assignments: str, keep: Path | None = None) -> dict[str, float]:
     command = ["-m", "lnrobust", "run", str(STUDY), "--data", str(data), *(f"--set={each}" for each in assignments)]
     with tempfile.TemporaryDirectory() as folder:
         measured = measure(command, Path(folder))
         results = pd.read_csv(Path(folder, "reports", "dermamnist", "results.csv"))
+        if keep:
+            shutil.move(Path(folder, "mlruns"), keep)
     return measured | accuracy(results)
 
 
@@ -75,10 +78,11 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[11, 12], help="a setting each, at 20%% instance noise")
     parser.add_argument("--precisions", nargs="+", default=["auto", "fp32"])
     parser.add_argument("--whole-grid", action="store_true")
+    parser.add_argument("--keep", type=Path, help="a new folder for the whole grid's store")
     arguments = parser.parse_args()
     data, rows = arguments.data.resolve(), {}
     if arguments.whole_grid:
-        rows["lnrobust"] = ours(data)
+        rows["lnrobust"] = ours(data, keep=arguments.keep)
     else:
         grid = "noise=[instance]", "rates=[0.2]", f"seeds={arguments.seeds}"
         for precision in arguments.precisions:

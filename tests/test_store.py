@@ -148,10 +148,12 @@ def test_the_ui_shows_a_cells_curves_and_mask_on_loopback(page):
         page.set_default_timeout(90_000)
         address = f"http://127.0.0.1:{port}/#/experiments/{experiment}/runs/{run_id}"
         page.goto(f"{address}/model-metrics")
-        page.get_by_text("train_loss").first.wait_for()
+        page.get_by_placeholder("Search metric charts").fill("train_loss")
+        page.locator(".scatterlayer path.js-line").first.wait_for(state="attached")
         page.goto(f"{address}/artifacts/mask.csv")
         page.get_by_text("given_label").first.wait_for()
     finally:
         process.terminate()
-        process.communicate()
+        said = process.communicate()[1]
+    assert said == "Stopped.\n"
     wait_until(lambda: not answers(port), 20)

@@ -79,6 +79,7 @@ def test_one_cycle_rises_and_falls(optimizer):
 )
 def test_a_cell_resumes_from_its_last_epoch_to_the_same_numbers(tmp_path, monkeypatch, recipe):
     monkeypatch.setattr(monitor, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(monitor, "CHECKPOINT_PATIENCE", 0)
     whole, expected, _ = train(**recipe)
     stopped, resumed, checkpoint = Watched(), Watched(), tmp_path / "cell.ckpt"
     stopped.stop_at = 3

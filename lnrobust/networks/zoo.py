@@ -117,12 +117,6 @@ def is_timm_model(name: str) -> bool:
     return name in timm.list_models(include_tags=True) if "." in name else timm.is_model(name)
 
 
-class VGG16(FromTimm):
-    """VGG-16, without batch norm."""
-
-    model_name, smallest_side = "vgg16.tv_in1k", 32
-
-
 class ResNet18(FromTimm):
     """ResNet-18."""
 
@@ -147,28 +141,45 @@ class ViT(FromTimm):
     model_name, smallest_side = "vit_base_patch16_224.augreg2_in21k_ft_in1k", 16
 
 
-class AlexNet(Published):
-    """AlexNet, as in torchvision."""
+class FromTorchvision(Published):
+    """A torchvision model whose head is called `classifier`."""
 
-    smallest_side = 63
+    model_name: ClassVar[str]
+
+    @property
+    def _weights(self) -> Any:
+        from torchvision.models import get_model_weights
+
+        return get_model_weights(self.model_name)["IMAGENET1K_V1"]
 
     def create(self, shape: Shape, class_count: int, pretrained: bool) -> nn.Module:
-        from torchvision.models import AlexNet_Weights, alexnet
+        from torchvision.models import get_model
 
-        model = alexnet(weights=AlexNet_Weights.IMAGENET1K_V1 if pretrained else None, progress=False)
+        model = get_model(self.model_name, weights=self._weights if pretrained else None, progress=False)
         model.classifier[-1] = nn.Linear(model.classifier[-1].in_features, class_count)
-        preset = AlexNet_Weights.IMAGENET1K_V1.transforms()
+        preset = self._weights.transforms()
         return nn.Sequential(AsColour(preset.mean, preset.std) if pretrained else AsColour(), model)
 
     def fetch(self, announce: Callable[[str], None]) -> None:
-        from torchvision.models import AlexNet_Weights
-
-        weights = AlexNet_Weights.IMAGENET1K_V1
-        path = Path(torch.hub.get_dir(), "checkpoints", weights.url.rpartition("/")[2])
+        url = self._weights.url
+        path = Path(torch.hub.get_dir(), "checkpoints", url.rpartition("/")[2])
         if not self.options.pretrained or path.exists():
             return
-        announce(f"Downloading AlexNet's weights from {weights.url}, once.")
+        announce(f"Downloading the weights {url}, once.")
         try:
-            weights.get_state_dict(progress=False, check_hash=True)
+            self._weights.get_state_dict(progress=False, check_hash=True)
         except (OSError, RuntimeError) as error:
-            raise InputError(f"could not download {weights.url} ({error}). Put it at {path} by hand.") from error
+            raise InputError(f"could not download {url} ({error}). Put it at {path} by hand.") from error
+
+
+class AlexNet(FromTorchvision):
+    """AlexNet, as in torchvision."""
+
+    model_name, smallest_side = "alexnet", 63
+
+
+class VGG16(FromTorchvision):
+    """VGG-16, without batch norm."""
+
+    # timm's has a 7 × 7 convolution in place of the first linear layer, which is far slower on a processor.
+    model_name, smallest_side = "vgg16", 32

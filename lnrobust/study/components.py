@@ -53,9 +53,13 @@ class Spec(Generic[C]):
         }
 
     def __str__(self) -> str:
-        fields = type(self.options).model_fields
-        changed = {key: value for key, value in self.describe().items() if value != fields[key].default}
+        defaults = {key: field.default for key, field in type(self.options).model_fields.items()}
+        changed = {key: value for key, value in self.describe().items() if defaults[key] not in (value, _tuple(value))}
         return with_options(self.name, changed)
+
+
+def _tuple(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value
 
 
 def with_options(name: str, options: dict[str, Any]) -> str:

@@ -15,6 +15,7 @@ from mlflow.entities import Experiment, Metric, Param, Run, RunTag
 from mlflow.exceptions import MlflowException
 
 from lnrobust.errors import InputError
+from lnrobust.files import atomic
 from lnrobust.study import CellInfo, StoredPlan, digest
 from lnrobust.tracking.records import FORMAT_VERSION, DetectorRecord, RunRecord, StoredRun
 
@@ -133,16 +134,17 @@ class StudyLog:
         )
 
     def _upload(self, run: Run, files: Mapping[str, bytes]) -> None:
+        # MLflow remembers each run's folder for the life of the process, and would write there after a move.
+        if local := _local_folder(run.info.artifact_uri):
+            _write(local, files)
+            return
         with tempfile.TemporaryDirectory() as folder:
-            for path, content in files.items():
-                target = Path(folder, path)
-                target.parent.mkdir(exist_ok=True)
-                target.write_bytes(content)
+            _write(Path(folder), files)
             self._client.log_artifacts(run.info.run_id, folder)
 
     def _read(self, run_id: str, artifact_uri: str, path: str) -> bytes:
-        if artifact_uri.startswith("file://"):
-            return Path(url2pathname(artifact_uri.removeprefix("file://")), path).read_bytes()
+        if local := _local_folder(artifact_uri):
+            return (local / path).read_bytes()
         with tempfile.TemporaryDirectory() as folder:
             try:
                 return Path(self._client.download_artifacts(run_id, path, folder)).read_bytes()
@@ -151,6 +153,17 @@ class StudyLog:
                 if path in {each.path for each in self._client.list_artifacts(run_id, path.rpartition("/")[0])}:
                     raise
                 raise FileNotFoundError(path) from None
+
+
+def _local_folder(artifact_uri: str) -> Path | None:
+    return Path(url2pathname(artifact_uri.removeprefix("file://"))) if artifact_uri.startswith("file://") else None
+
+
+def _write(folder: Path, files: Mapping[str, bytes]) -> None:
+    for path, content in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        with atomic(folder / path) as temporary:
+            temporary.write_bytes(content)
 
 
 def _stored(run: Run) -> StoredRun:

@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -26,18 +27,21 @@ def serve(database: Path, port: int, announce: Callable[[str], None]) -> None:
     command += ["--backend-store-uri", embedded.sqlite_uri(database), "--uvicorn-opts", "--log-level error"]
     command += ["--no-serve-artifacts", "--default-artifact-root", embedded.artifact_root(database).as_uri()]
     environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PYTHONWARNINGS": "ignore"}
-    server = psutil.Popen(command, env=environment, stdout=subprocess.DEVNULL)
-    try:
-        while server.poll() is None and not _answers(port):
-            time.sleep(0.1)
-        if server.poll() is None:
-            announce(f"http://{HOST}:{port}")
-        if server.wait() > 0:
-            raise InputError("the MLflow server stopped; its own message is above.")
-    finally:
-        with suppress(psutil.NoSuchProcess):
-            for process in [*server.children(recursive=True), server]:
-                process.kill()
+    # The server prints tracebacks for harmless requests from its own pages, so its output shows only if it fails.
+    with tempfile.TemporaryFile("w+") as output:
+        server = psutil.Popen(command, env=environment, stdout=output, stderr=subprocess.STDOUT)
+        try:
+            while server.poll() is None and not _answers(port):
+                time.sleep(0.1)
+            if server.poll() is None:
+                announce(f"http://{HOST}:{port}")
+            if server.wait() > 0:
+                output.seek(0)
+                raise InputError(f"the MLflow server stopped:\n{''.join(output.readlines()[-10:])}")
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                for process in [*server.children(recursive=True), server]:
+                    process.kill()
 
 
 def _answers(port: int) -> bool:

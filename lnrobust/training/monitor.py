@@ -20,6 +20,8 @@ from lnrobust.training.datamodule import Labelled, Pixels
 
 # A cell that has run this long since its last checkpoint writes one at the end of the epoch.
 CHECKPOINT_SECONDS = 30.0
+# A large network's checkpoint takes seconds to write, so it also waits this many times as long as the last one took.
+CHECKPOINT_PATIENCE = 20
 
 
 @dataclass
@@ -50,7 +52,8 @@ class Monitor(Callback):
         self._recipe, self._checkpoint = recipe, checkpoint
         self._val = None if val is None else (Pixels(val.images, device), val.labels)
         self._losses: list[Tensor] = []
-        self._ticked = self._saved = time.perf_counter()
+        self._ticked = time.perf_counter()
+        self._save_at = self._ticked + CHECKPOINT_SECONDS
 
     def on_train_batch_end(self, trainer: Trainer, strategy: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
         self._losses.append(outputs["loss"])
@@ -69,10 +72,10 @@ class Monitor(Callback):
         self.history.seconds += now - self._ticked
         self._ticked = now
         more_to_do = not trainer.should_stop and trainer.current_epoch + 1 < self._recipe.epochs
-        if self._checkpoint and more_to_do and now - self._saved >= CHECKPOINT_SECONDS:
+        if self._checkpoint and more_to_do and now >= self._save_at:
             with atomic(self._checkpoint) as temporary:
                 trainer.save_checkpoint(temporary, weights_only=False)
-            self._saved = now
+            self._save_at = now + max(CHECKPOINT_SECONDS, CHECKPOINT_PATIENCE * (time.perf_counter() - now))
 
     def _validate(self, trainer: Trainer, strategy: Any, pixels: Pixels, labels: np.ndarray) -> None:
         recipe, history = self._recipe, self.history
