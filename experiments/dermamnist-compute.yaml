@@ -3,7 +3,7 @@ name: dermamnist-compute
 data: dermamnist
 noise: [instance]
 rates: [0.2, 0.4]
-seeds: [21, 22, 23, 24, 25, 26]
+seeds: [21, 22, 23, 24, 25]
 strategies:
   - erm
   - {name: erm, label: erm best of two, copies: 2, select: best}

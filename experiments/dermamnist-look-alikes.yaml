@@ -5,4 +5,4 @@ noise:
   - {name: asymmetric, label: cyclic}
   - {name: asymmetric, label: look-alike, map: {mel: nv, nv: mel, bkl: mel, akiec: bcc, bcc: akiec}}
 rates: [0.2, 0.4]
-seeds: [21, 22, 23, 24, 25, 26]
+seeds: [21, 22, 23, 24, 25]

@@ -3,7 +3,7 @@ name: dermamnist-scores
 data: dermamnist
 noise: [instance]
 rates: [0.2, 0.4]
-seeds: [21, 22, 23, 24, 25, 26]
+seeds: [21, 22, 23, 24, 25]
 strategies:
   - {name: mind, label: mind on combined}
   - {name: mind, label: mind on cross-fitted, detector: {name: combined, cross_fit: true}}
