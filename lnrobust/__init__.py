@@ -1,6 +1,6 @@
 """Label noise in medical image classification."""
 
-from lnrobust.api import components, report, run, status, ui
-from lnrobust.errors import InputError
+from lnrobust.api import components, predict, report, run, status, train, ui
+from lnrobust.errors import InputError, TrainingFailed
 
-__all__ = ["InputError", "components", "report", "run", "status", "ui"]
+__all__ = ["InputError", "TrainingFailed", "components", "predict", "report", "run", "status", "train", "ui"]

@@ -8,6 +8,10 @@ class InputError(Exception):
     """Something the user gave cannot be used. The message names the cause and the remedy."""
 
 
+class TrainingFailed(Exception):
+    """The one model that was asked for could not be trained."""
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """Word the refusal of a name, suggesting the nearest valid one."""
     names = list(known)

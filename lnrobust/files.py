@@ -1,9 +1,11 @@
 """The cache folder, and writing files so that no reader ever sees half of one."""
 
 import os
+import tempfile
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -13,11 +15,13 @@ from filelock import FileLock
 
 from lnrobust.errors import InputError
 
+_scratch = ContextVar("scratch", default="")
+
 
 def cache_folder(stage: str) -> Path:
     """Return the folder in which one costly stage keeps its results."""
-    root = Path(os.environ.get("LNROBUST_CACHE") or platformdirs.user_cache_dir("lnrobust")).expanduser()
-    folder = root.absolute() / stage
+    root = _scratch.get() or os.environ.get("LNROBUST_CACHE") or platformdirs.user_cache_dir("lnrobust")
+    folder = Path(root).expanduser().absolute() / stage
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -25,6 +29,17 @@ def cache_folder(stage: str) -> Path:
             f"cannot create the cache folder {folder}: {error.strerror}. Set LNROBUST_CACHE to a writable folder."
         ) from error
     return folder
+
+
+@contextmanager
+def scratch_cache() -> Iterator[None]:
+    """Keep nothing of what this thread caches within the block."""
+    with tempfile.TemporaryDirectory() as folder:
+        token = _scratch.set(folder)
+        try:
+            yield
+        finally:
+            _scratch.reset(token)
 
 
 @contextmanager

@@ -2,6 +2,10 @@
 
 import hashlib
 import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -20,6 +24,18 @@ def escape_cell(text: str) -> str:
 def unescape_cell(text: str) -> str:
     """Reverse `escape_cell`."""
     return text[1:] if text.startswith("'") and _looks_like_formula(text) else text
+
+
+def to_csv(frame: "pd.DataFrame") -> str:
+    """Numbers keep their full precision; text is kept from being taken for a formula."""
+    frame = frame.rename(columns=lambda name: escape_cell(name.strip()))
+    for name in frame.select_dtypes(exclude="number"):
+        frame[name] = frame[name].map(_csv_text, na_action="ignore")
+    return frame.to_csv(index=False, lineterminator="\n")
+
+
+def _csv_text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else escape_cell(str(value))
 
 
 def slug(text: str) -> str:

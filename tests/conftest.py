@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.support import require
+from tests.support import TINY_ENCODER, require
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
@@ -38,6 +38,27 @@ def workspace(tmp_path, monkeypatch, empty_store):
     shutil.copytree(empty_store, tmp_path / "mlruns")
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture(scope="session")
+def weights_folder(tmp_path_factory):
+    import timm
+    import torch
+    from safetensors.torch import save_file
+
+    folder, name = tmp_path_factory.mktemp("weights"), TINY_ENCODER["encoder"]
+    (folder / name).mkdir()
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        save_file(timm.create_model(name).state_dict(), folder / name / "model.safetensors")
+    return folder
+
+
+@pytest.fixture
+def weights(weights_folder, monkeypatch):
+    """A folder of weights in place of the hub, holding a tiny encoder that was never trained."""
+    monkeypatch.setenv("LNROBUST_WEIGHTS", str(weights_folder))
+    return weights_folder
 
 
 @pytest.fixture

@@ -15,6 +15,8 @@ ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "lnrobust"]
 SIX = ["erm", "cl-conf", "fc", "mind", "co-teaching", "mind-ct"]
 QUICK = {"epochs": 2, "batch_size": 32, "precision": "fp32"}
+TINY_ENCODER = {"encoder": "test_vit.r160_in1k", "encoder_size": 32}  # its weights come from the `weights` fixture
+SHORT_ROBUST = {"name": "robust", "training": {"epochs": 2, "batch_size": 32}}
 
 
 def require(found, what):
@@ -87,6 +89,18 @@ def study_log(name="toy"):
 def stored_file(run_id, path, name="toy"):
     log = study_log(name)
     return log.read(next(run for run in log.runs() if run.id == run_id), path)
+
+
+def spy(monkeypatch, owner, name):
+    """Record each call's arguments and result."""
+    calls, original = [], getattr(owner, name)
+
+    def recording(*arguments, **named):
+        calls.append((arguments, named, result := original(*arguments, **named)))
+        return result
+
+    monkeypatch.setattr(owner, name, recording)
+    return calls
 
 
 def free_port():

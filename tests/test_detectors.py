@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lnrobust import metrics
-from lnrobust.detection import DETECTORS, Detector, Evidence
+from lnrobust.detection import DETECTORS, Detector, Evidence, estimate_noise
 
 
 def planted(rows=600, rate=0.2):
@@ -18,7 +18,11 @@ def planted(rows=600, rate=0.2):
         "attributes": (rng.random(rows) < 0.1 + 0.8 * flipped)[:, None],
         "expected_rate": rate,
     }
-    return Evidence((true + flipped) % 3, 3, declared=declared), flipped
+    evidence = Evidence((true + flipped) % 3, 3, declared=declared)
+    declared["embeddings"] = np.column_stack([logits, rng.normal(size=(rows, 2))])
+    declared["margins"] = logits[np.arange(rows), evidence.given_labels] - logits.max(1)
+    declared["estimate"] = estimate_noise(evidence)
+    return evidence, flipped
 
 
 def suspicion(evidence, name, **options):
@@ -26,17 +30,48 @@ def suspicion(evidence, name, **options):
 
 
 @pytest.mark.parametrize(
-    ("name", "least"), [("loss-gmm", 0.97), ("combined", 0.97), ("self-confidence", 0.97), ("covariates", 0.8)]
+    ("name", "least"),
+    [("covariates", 0.8)]
+    + [
+        (name, 0.97)
+        for name in ("loss-gmm", "combined", "self-confidence", "estimator", "aum", "knn", "confident-learning")
+    ],
 )
 def test_planted_errors_come_first(name, least):
     evidence, flipped = planted()
     assert metrics.auc(flipped, suspicion(evidence, name)) > least
 
 
-@pytest.mark.parametrize("name", DETECTORS.built_in)
+@pytest.mark.parametrize("name", ["loss-gmm", "confidence", "self-confidence", "covariates", "combined", "rarity"])
 def test_identical_rows_get_identical_scores(name):
     declared = {"probabilities": np.full((20, 2), 0.5), "covariates": np.zeros((20, 3)), "expected_rate": 0.2}
     assert np.ptp(suspicion(Evidence(np.arange(20) % 2, 2, declared=declared), name)) < 1e-9
+
+
+@pytest.mark.parametrize("name", DETECTORS.built_in)
+def test_blank_images_and_a_class_with_no_row_give_valid_scores(name):
+    declared = {"probabilities": np.full((20, 3), 1 / 3), "covariates": np.zeros((20, 3)), "expected_rate": 0.2}
+    declared |= {"margins": np.zeros(20), "embeddings": np.ones((20, 4), np.float32)}
+    evidence = Evidence(np.arange(20) % 2, 3, declared=declared)
+    declared["estimate"] = estimate_noise(evidence)
+    assert suspicion(evidence, name).shape == (20,)  # `suspicion` itself refuses NaN
+
+
+def test_neighbours_come_from_other_units():
+    """A lesion's five photographs share its wrong label, and must not vouch for each other."""
+    units, true = np.repeat(np.arange(40), 5), np.repeat(np.arange(40) % 2, 5)
+    embeddings = 4 * true[:, None] + np.random.default_rng(0).normal(size=(40, 6))[units]
+    evidence = Evidence(true ^ (units == 0), 2, units=units, declared={"embeddings": embeddings})
+    assert suspicion(evidence, "knn", neighbours=4)[:5].tolist() == [1] * 5
+    assert suspicion(replace(evidence, units=None), "knn", neighbours=4)[:5].tolist() == [0] * 5
+    assert not suspicion(replace(evidence, units=0 * units), "knn").any()
+
+
+def test_an_estimated_threshold_needs_no_privilege():
+    evidence, _ = planted()
+    detector = DETECTORS.resolve({"name": "loss-gmm", "threshold": "estimated"}).build()
+    assert "expected_rate" not in detector.needs
+    assert np.count_nonzero(detector.suspicion(evidence)) == pytest.approx(120, abs=12)
 
 
 def test_the_plain_scores_by_hand():

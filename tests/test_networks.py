@@ -6,6 +6,7 @@ import torch
 from lnrobust import InputError
 from lnrobust.networks import NETWORKS
 from lnrobust.networks.blocks import ConvBlock, InputBlock
+from lnrobust.networks.weights import weights_file
 
 
 def network(name, **options):
@@ -35,7 +36,9 @@ def test_sizes_are_the_published_ones(name, shape, classes, count):
         assert parameters(network(name).build(shape, classes)) == count
 
 
-@pytest.mark.parametrize("name", [*(name for name in NETWORKS.built_in if name != "timm"), "timm/convnext_atto"])
+@pytest.mark.parametrize(
+    "name", [*(name for name in NETWORKS.built_in if name not in ("timm", "frozen")), "timm/convnext_atto"]
+)
 def test_each_network_takes_a_step_on_grey_oblong_images_of_its_smallest_side(name):
     side = max(network(name).smallest_side, 32 if "/" in name else 1)
     module = network(name).build((side, 2 * side, 1), 3)
@@ -93,5 +96,5 @@ def test_pretrained_weights_are_the_published_ones_and_are_announced_once():
     pretrained.fetch(said.append)
     module = pretrained.build((32, 32, 1), 2)
     assert not said
-    assert torch.equal(module[1].conv1.weight, load_file(pretrained._weights(said.append))["conv1.weight"])
+    assert torch.equal(module[1].conv1.weight, load_file(weights_file(pretrained.model))["conv1.weight"])
     assert module(torch.rand(2, 1, 32, 32)).shape == (2, 2)

@@ -20,7 +20,20 @@ from lnrobust.strategies import ERM, STRATEGIES
 from lnrobust.study import load_study, stream_seed
 from lnrobust.tracking import StudyLog, artifacts
 from lnrobust.training import evidence
-from tests.support import QUICK, SIX, dataset, run, stored_file, study, study_log, toy_arrays, toy_people
+from tests.support import (
+    QUICK,
+    SHORT_ROBUST,
+    SIX,
+    TINY_ENCODER,
+    dataset,
+    run,
+    spy,
+    stored_file,
+    study,
+    study_log,
+    toy_arrays,
+    toy_people,
+)
 
 pytestmark = pytest.mark.usefixtures("workspace")
 
@@ -42,24 +55,12 @@ def keys(arrays=None, **settings):
     return [cell.info.key for setting in planned for cell in setting.cells]
 
 
-def spy(monkeypatch, owner, name):
-    """Record each call's arguments and result."""
-    calls, original = [], getattr(owner, name)
-
-    def recording(*arguments, **named):
-        calls.append((arguments, named, result := original(*arguments, **named)))
-        return result
-
-    monkeypatch.setattr(owner, name, recording)
-    return calls
-
-
 def write_own(folder, factor):
     (folder / "own.py").write_text(OWN.format(factor))
     sys.modules.pop("own", None)
 
 
-def test_scrambled_answers_give_identical_weights(monkeypatch):
+def test_scrambled_answers_give_identical_weights(monkeypatch, weights):
     """The given labels come from a column, so the true training labels and the test split can change alone."""
     fits, arrays, rng = spy(monkeypatch, jobs, "fit"), toy_arrays(), np.random.default_rng(0)
     given = (arrays["train_labels"].ravel() + (np.arange(120) < 24)) % 3
@@ -67,12 +68,14 @@ def test_scrambled_answers_give_identical_weights(monkeypatch):
     scrambled = {name: rng.permutation(arrays[name]) for name in ("test_images", "test_labels")}
     # As many labels are wrong as before, since the expected rate is a declared privilege; but other ones are.
     scrambled["train_labels"] = ((given + (np.arange(120) >= 96)) % 3)[:, None]
+    noise = {"name": "given", "column": "reader"}
+    strategies = [*SIX, "forward", SHORT_ROBUST | {"training": {"epochs": 1, "validation": "clean"}}]
     for version in (arrays, arrays | scrambled):
-        cells = run(version | {"metadata": table}, noise=[{"name": "given", "column": "reader"}], strategies=SIX)
+        cells = run(version | {"metadata": table}, noise=[noise], strategies=strategies, training=QUICK | TINY_ENCODER)
         assert set(cells["status"]) == {"done"}
     weights = [[each.detach().numpy() for each in arguments[0].parameters()] for arguments, _, _ in fits]
-    assert len(weights) == 12
-    for before, after in zip(weights[:6], weights[6:], strict=True):
+    assert len(weights) == 16
+    for before, after in zip(weights[:8], weights[8:], strict=True):
         assert all((one == other).all() for one, other in zip(before, after, strict=True))
 
 
@@ -171,7 +174,12 @@ def test_keys_are_pinned():
         for split in ("train", "val", "test")
         for part, values in {"images": np.arange(256, dtype=np.uint8).reshape(4, 8, 8), "labels": [0, 1, 0, 1]}.items()
     }
-    assert keys(arrays, training={}, rates=[0, 0.2], strategies=["erm", "mind-ct"]) == ["PIN"]
+    assert keys(arrays, training={}, rates=[0, 0.2], strategies=["erm", "mind-ct"]) == [
+        "40946b0f46a711ae774b0104",
+        "c4f471b3308608822b784b41",
+        "5e31cf6ee13c3722d412c59c",
+        "bed1ba95718823628c05a8e8",
+    ]
 
 
 def test_a_key_follows_content_and_settings_but_not_names_or_spelling():
@@ -293,7 +301,7 @@ def test_a_failed_noise_model_or_warm_up_fails_only_what_needs_it(monkeypatch):
     def fail(*_):
         raise MemoryError("full")
 
-    monkeypatch.setattr(jobs, "out_of_fold", fail)
+    monkeypatch.setattr(evidence.Supplier, "out_of_fold", fail)
     cells = run(strategies=["erm", "fc"], rates=[0.2])
     assert list(cells["status"]) == ["done", "failed"]
     assert cells["cause"][1] == "in the warm-up: MemoryError: full"

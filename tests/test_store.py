@@ -125,7 +125,7 @@ def test_a_newer_format_is_refused():
 
 @pytest.mark.parametrize("archive", sorted((ROOT / "tests" / "stores").glob("*.tar.xz")), ids=lambda path: path.name)
 def test_a_store_of_each_released_format_opens_whole(workspace, archive):
-    """Each archive holds a study, its data, its store, and the tables that its own release reported."""
+    """Each archive holds a study, its data, its store, and the tables and predictions that its own release gave."""
     shutil.rmtree(workspace / "mlruns")
     with tarfile.open(archive) as content:
         content.extractall(workspace, filter="data")
@@ -134,6 +134,10 @@ def test_a_store_of_each_released_format_opens_whole(workspace, archive):
     for name in ("results.csv", "detectors.csv"):
         then, now = pd.read_csv(name), pd.read_csv(report.page.with_name(name))
         pd.testing.assert_frame_equal(now[then.columns], then)
+    predicted = lnrobust.predict(report.results["run_id"][0], "toy.npz", quiet=True)
+    pd.testing.assert_frame_equal(
+        predicted, pd.read_csv("predictions.csv", dtype=predicted.dtypes.to_dict()), atol=1e-4
+    )
 
 
 def test_the_ui_shows_a_cells_curves_and_mask_on_loopback(page):

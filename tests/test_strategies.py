@@ -6,18 +6,24 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from lnrobust import metrics
-from lnrobust.detection import Evidence
+from lnrobust.detection import Evidence, estimate_noise
 from lnrobust.networks.compact import Compact
 from lnrobust.strategies import STRATEGIES, Batch
-from lnrobust.strategies.co_teaching import co_teaching_loss, kept_share
+from lnrobust.strategies.co_teaching import co_teaching_loss, jocor_loss, kept_share
+from lnrobust.strategies.dividemix import mix_match_loss, prior_penalty, refined_targets
+from lnrobust.strategies.forward import anchor_transition
 from lnrobust.strategies.mind import disagreement, mind_targets
 from lnrobust.study import Recipe
 from lnrobust.training.datamodule import Labelled
 from lnrobust.training.devices import reproducible
+from lnrobust.training.embedding import embeddings
 from lnrobust.training.fit import Seeds, fit
-from tests.support import dataset, toy_arrays
+from lnrobust.training.model import encoder_of
+from tests.support import TINY_ENCODER, dataset, toy_arrays
 
 CPU = torch.device("cpu")
+
+pytestmark = pytest.mark.usefixtures("weights")
 
 
 def build(name, **options):
@@ -32,19 +38,22 @@ def train(strategy, data=None, rate=0.2, seed=0, **recipe):
     declared = {"probabilities": probabilities / probabilities.sum(1, keepdims=True), "expected_rate": rate}
     declared["covariates"] = rng.normal(size=(rows, 2))
     evidence = Evidence((data.train.labels + (np.arange(rows) < rate * rows)) % classes, classes, declared=declared)
-    recipe = Recipe(**{"epochs": 2, "batch_size": 16, "precision": "fp32"} | recipe)
+    recipe = Recipe(**{"epochs": 2, "batch_size": 16, "precision": "fp32"} | TINY_ENCODER | recipe)
     val = Labelled(data.val.images, data.val.labels)
     with reproducible(CPU, 1):
+        if "estimate" in strategy.needs:
+            declared["embeddings"] = embeddings(data.train.images, encoder_of(recipe), recipe.precision, CPU)
+            declared["estimate"] = estimate_noise(evidence)
         fitted = fit(
             strategy, Compact(), recipe, data.train.images, evidence, val=val, seeds=Seeds(seed, seed), device=CPU
         )
-        return fitted.predict(data.test.images)
+        return fitted.model.predict(data.test.images)
 
 
 @pytest.mark.parametrize("name", STRATEGIES.built_in)
 class TestEveryStrategy:
     def test_it_learns_in_spite_of_noise(self, name):
-        assert metrics.balanced_accuracy(dataset().test.labels, train(build(name), epochs=4)) > 0.7
+        assert metrics.balanced_accuracy(dataset().test.labels, train(build(name), epochs=6)) > 0.7
 
     def test_the_seed_alone_decides(self, name):
         first, again, other = (train(build(name), seed=seed) for seed in (0, 0, 1))
@@ -123,6 +132,56 @@ def test_co_teaching_by_hand():
     assert kept_share(0.4, 0, 1) == 1
 
 
+def test_gce_and_sce_by_hand():
+    evidence, outputs = Evidence(np.array([0]), 2), logits([0.25, 0.75])
+    assert loss_of(build("gce", q=0.5), evidence, outputs) == pytest.approx((1 - 0.5) / 0.5)
+    assert loss_of(build("gce", q=1e-6), evidence, outputs) == pytest.approx(math.log(4), rel=1e-4)
+    assert loss_of(build("sce"), evidence, outputs) == pytest.approx(0.1 * math.log(4) + 4 * 0.75)
+
+
+def test_elr_by_hand_and_its_targets_are_in_the_checkpoint():
+    strategy, outputs = build("elr"), logits([0.25, 0.75])
+    # ⟨p, p⟩ is 0.625, and the target is 0.3·p after one step and 0.51·p after two.
+    first = loss_of(strategy, Evidence(np.array([0]), 2), outputs)
+    second = strategy.loss(outputs, Batch(None, torch.tensor([0]), torch.tensor([0]))).item()
+    assert [first, second] == pytest.approx([math.log(4) + 3 * math.log(1 - 0.625 * t) for t in (0.3, 0.51)], abs=1e-5)
+    assert strategy.state_dict()["targets"][0].tolist() == pytest.approx([0.51 * 0.25, 0.51 * 0.75])
+
+
+def test_forward_by_hand():
+    strategy = build("forward", transition=[[0.9, 0.1], [0.4, 0.6]])
+    loss = loss_of(strategy, Evidence(np.array([0]), 2), logits([0.25, 0.75]))
+    assert loss == pytest.approx(-math.log(0.25 * 0.9 + 0.75 * 0.4))
+    first = np.linspace(0, 1, 101)
+    assert anchor_transition(np.column_stack([first, 1 - first])) == pytest.approx(
+        np.array([[0.97, 0.03], [0.03, 0.97]])
+    )
+
+
+def test_jocor_by_hand():
+    first, second = logits([0.75, 0.25], [0.1, 0.9]), logits([0.5, 0.5], [0.1, 0.9])
+    loss = jocor_loss(first, second, torch.tensor([0, 0]), share=0.5, agreement=0.2)
+    assert loss.item() == pytest.approx(-0.8 * math.log(0.75 * 0.5) + 0.2 * 0.25 * math.log(3))
+
+
+def test_dividemix_by_hand():
+    own, peer = torch.tensor([[0.5, 0.5], [0.5, 0.5]]), torch.tensor([[0.0, 1], [0, 1]])
+    labelled, one_hot = torch.tensor([True, False]), torch.tensor([[1.0, 0], [1, 0]])
+    targets = refined_targets(own, peer, one_hot, torch.tensor([0.5, 0.1]), labelled, 0.5)
+    assert targets.numpy() == pytest.approx(np.array([[0.9, 0.1], [0.1, 0.9]]))  # 3 : 1, squared
+    assert mix_match_loss(own.log(), targets, labelled, 10).item() == pytest.approx(math.log(2) + 10 * 0.4**2)
+    assert mix_match_loss(own.log(), targets, labelled & False, 10).item() == pytest.approx(10 * 0.4**2)
+    assert mix_match_loss(own.log(), targets, labelled | True, 10).item() == pytest.approx(math.log(2))
+    assert prior_penalty(own.log(), torch.tensor([1.0, 0])).item() == pytest.approx(math.log(2))
+
+
+def test_dividemix_doubts_the_wrong_labels():
+    strategy = build("dividemix", warmup=0.5)
+    train(strategy, epochs=12)
+    assert strategy.trust[:, :24].mean() < 0.2
+    assert strategy.trust[:, 24:].mean() > 0.8
+
+
 def test_cl_conf_drops_the_least_likely_labels():
     probabilities = np.array([[0.9, 0.1], [0.2, 0.8], [0.6, 0.4], [0.3, 0.7]])
     evidence = Evidence(np.array([0, 0, 1, 1]), 2, declared={"probabilities": probabilities, "expected_rate": 0.5})
@@ -132,6 +191,8 @@ def test_cl_conf_drops_the_least_likely_labels():
 def test_with_nothing_to_correct_a_strategy_is_erm():
     erm, pair = train(build("erm"), rate=0), train(build("erm", copies=2), rate=0)
     assert (train(build("cl-conf"), rate=0) == erm).all()
+    assert train(build("forward", transition=np.eye(3).tolist()), rate=0) == pytest.approx(erm, abs=1e-3)
+    assert train(build("elr", strength=0), rate=0) == pytest.approx(erm, abs=1e-3)
     assert train(build("mind"), rate=0) == pytest.approx(erm, abs=1e-3)
     assert train(build("fc", mix=0), rate=0) == pytest.approx(erm, abs=1e-3)
     assert train(build("co-teaching"), rate=0) == pytest.approx(pair, abs=1e-3)

@@ -10,7 +10,7 @@ from lnrobust.networks import NETWORKS
 from lnrobust.networks.compact import Compact
 from lnrobust.strategies import ERM
 from lnrobust.study import Augmentation, Recipe
-from lnrobust.training import datamodule, evidence, monitor
+from lnrobust.training import datamodule, evidence, inputs, monitor
 from lnrobust.training.devices import reproducible
 from lnrobust.training.fit import Seeds, fit
 from lnrobust.training.transforms import augment, normalise
@@ -41,7 +41,7 @@ def train(strategy=None, *, misleading=False, checkpoint=None, **recipe):
     known, arguments = Evidence(data.train.labels, 3), {"seeds": Seeds(0, 0), "device": CPU, "checkpoint": checkpoint}
     with reproducible(CPU, 1):
         fitted = fit(strategy or ERM(), Compact(), recipe, data.train.images, known, val=val, **arguments)
-        return fitted, fitted.predict(data.val.images), val.labels
+        return fitted, fitted.model.predict(data.val.images), val.labels
 
 
 @pytest.mark.parametrize("keep", ["last", "lowest-loss", "best-balanced-accuracy"])
@@ -99,7 +99,7 @@ def test_a_damaged_checkpoint_is_ignored(tmp_path):
 
 def test_streaming_from_the_cache_equals_holding_the_images(monkeypatch):
     held = train()[1]
-    monkeypatch.setitem(datamodule.RESIDENT_BYTES, "cpu", 0)
+    monkeypatch.setitem(inputs.RESIDENT_BYTES, "cpu", 0)
     assert (train()[1] == held).all()
 
 
@@ -111,7 +111,7 @@ def test_which_of_a_pair_predicts():
 
 @given(st.integers(1, 500), st.integers(2, 100))
 def test_batches_cover_every_row_and_none_is_alone(count, size):
-    batches = [range(count)[each] for each in datamodule.batch_slices(count, size)]
+    batches = [range(count)[each] for each in inputs.batch_slices(count, size)]
     assert [row for batch in batches for row in batch] == list(range(count))
     assert all(min(2, count) <= len(batch) <= size + 1 for batch in batches)
 
@@ -120,16 +120,25 @@ def test_out_of_fold_predictions_never_saw_their_unit():
     """Each unit is six copies of one noise image with one random label, so only a leak could predict it."""
     rng, units = np.random.default_rng(0), np.repeat(np.arange(60), 6)
     images = type(dataset().train.images).from_array(rng.integers(256, size=(60, 8, 8, 3), dtype=np.uint8)[units])
-    labels, recipe = rng.permutation(np.arange(60) % 2)[units], Recipe(epochs=8, batch_size=16, precision="fp32")
+    labels, recipe = rng.permutation(np.arange(60) % 2)[units], Recipe(warmup_epochs=8, batch_size=16, precision="fp32")
 
     def accuracy(units):
         with reproducible(CPU, 1):
             known = Evidence(labels, 2, units=units)
-            probabilities, _ = evidence.out_of_fold(images, known, NETWORKS.resolve("compact"), recipe, 0, CPU)
+            probabilities, _ = evidence.Supplier(images, NETWORKS.resolve("compact"), recipe, 0, CPU).out_of_fold(known)
         return metrics.balanced_accuracy(labels, probabilities)
 
     assert accuracy(None) > 0.9
     assert accuracy(units) < 0.7
+
+
+def test_margins_by_hand_and_lowest_for_wrong_labels():
+    assert evidence.margin(torch.tensor([[1.0, 3, 2], [1, 3, 2]]), torch.tensor([0, 1])).tolist() == [-2, 1]
+    data, flipped = dataset().train, np.arange(120) < 24
+    supplier = evidence.Supplier(data.images, NETWORKS.resolve("compact"), Recipe(epochs=4, batch_size=16), 0, CPU)
+    with reproducible(CPU, 1):
+        margins, _ = supplier.margins(Evidence((data.labels + flipped) % 3, 3))
+    assert metrics.auc(flipped, -margins) > 0.95
 
 
 def test_covariates_by_hand():

@@ -12,7 +12,7 @@ from lnrobust import metrics
 from lnrobust.analysis.naming import labels
 from lnrobust.analysis.results import DETECTION_SCORES, FEWEST_GROUP_ROWS, SETTING, Results, condition_name
 from lnrobust.analysis.survey import Place, Survey
-from lnrobust.study import RowFacts
+from lnrobust.study import ORACLE, CellInfo, RowFacts
 from lnrobust.tracking import StudyLog, artifacts
 
 _SCORES = ("balanced_accuracy", "accuracy", "auc")
@@ -22,7 +22,7 @@ _DETECTOR_PLACE = ("study", "variant", *SETTING, "network", "block")
 
 def load_results(log: StudyLog, study: Survey, places: Sequence[Place], cells: pd.DataFrame) -> Results:
     """Read one variant's files. `cells` has a row for each of `places`."""
-    cells = _with_roles(cells.reset_index(drop=True))
+    cells = _with_roles(cells.reset_index(drop=True), [place.cell for place in places])
     finished = cells.index[cells["status"] == "done"]
     read = dict(zip(finished, _in_threads(lambda row: _read_predictions(log, places[row]), finished), strict=True))
     lost = [row for row in finished if read[row] is None]
@@ -64,11 +64,18 @@ def _in_threads(function: Callable[[Any], Any], items: Any) -> list[Any]:
         return list(pool.map(function, items))
 
 
-def _with_roles(cells: pd.DataFrame) -> pd.DataFrame:
-    varied = [axis for axis in ("strategy", "network") if cells[axis].nunique() > 1] or ["strategy"]
+def _with_roles(cells: pd.DataFrame, infos: Sequence[CellInfo]) -> pd.DataFrame:
+    cells = cells.assign(
+        brings_network=[info.own_recipe is not None for info in infos],
+        ceiling=[ORACLE in info.privileges for info in infos],
+    )
+    arms = cells["strategy"].mask(cells["ceiling"], cells["strategy"] + " (ceiling)")
+    if cells.loc[~cells["brings_network"], "network"].nunique() > 1:
+        both = arms.mask(~cells["brings_network"], arms + " · " + cells["network"])
+        arms = both if arms.nunique() > 1 else cells["network"]
     conditions = [condition_name(*row) for row in cells[["noise", "rate", "reduction"]].itertuples(index=False)]
     return cells.assign(
-        arm=[" · ".join(row) for row in cells[varied].itertuples(index=False)],
+        arm=arms,
         condition=conditions,
         block=cells.groupby(SETTING, dropna=False, sort=False).ngroup(),
     )
@@ -107,7 +114,8 @@ def _read_block(log: StudyLog, cells: pd.DataFrame, places: Sequence[Place], cla
     mask = artifacts.Mask.from_csv(content, classes)
     sources = {
         key: (row, pick)
-        for row, place in zip(cells.index, places, strict=True)
+        # The last one wins, and a strategy that brings its network does not show whose warm-up was scored.
+        for row, place in sorted(zip(cells.index, places, strict=True), key=lambda pair: not pair[1].cell.own_recipe)
         for key, pick in place.cell.detectors.items()
         if place.run and place.run.has_scores(key)
     }
@@ -157,3 +165,4 @@ def _add_derived_scores(results: Results) -> None:
     for tag in ("device", "precision"):
         done[tag] = [place.run.tags.get(tag, "") if place.run else "" for place in results.places]
     done["privileges"] = [", ".join(place.cell.privileges) or "none" for place in results.places]
+    done["pretraining"] = [", ".join(place.cell.pretraining) or "none" for place in results.places]

@@ -9,12 +9,11 @@ import pandas as pd
 from lnrobust.analysis import plots
 from lnrobust.analysis.document import Chapter, Section, Table
 from lnrobust.analysis.output import files
-from lnrobust.analysis.output.tables import to_csv
 from lnrobust.analysis.reading import load_results
 from lnrobust.analysis.results import DETECTION_SCORES, Results
 from lnrobust.analysis.sections import sections_of, variants
 from lnrobust.analysis.survey import COLUMNS, cell_frame, survey
-from lnrobust.text import counted, slug
+from lnrobust.text import counted, slug, to_csv
 from lnrobust.tracking import StoreRefusal, StudyLog
 
 _FIRST = ["noise", "rate", "seed", "network"]
@@ -108,5 +107,5 @@ def _chapters(found: Sequence[Results]) -> list[Chapter]:
 
 def _results_frame(found: Sequence[Results]) -> pd.DataFrame:
     frame = pd.concat([each.done for each in found], ignore_index=True) if found else pd.DataFrame(columns=COLUMNS)
-    internal = {"status", "cause", "arm", "condition", "block"}
+    internal = {"status", "cause", "arm", "condition", "block", "brings_network", "ceiling"}
     return frame[[*_RESULTS, *(name for name in frame if name not in internal and name not in _RESULTS)]]

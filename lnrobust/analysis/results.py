@@ -10,7 +10,7 @@ import pandas as pd
 from lnrobust import metrics
 from lnrobust.analysis.bootstrap import Bootstrap, Interval
 from lnrobust.analysis.survey import Place
-from lnrobust.study import CellInfo, ReportOptions, RowFacts
+from lnrobust.study import CellInfo, Pick, ReportOptions, RowFacts
 
 SETTING = ["noise", "rate", "reduction", "seed"]
 DETECTION_SCORES = ["auc", "within_label_auc", "average_precision", "precision", "recall", "calibration_error"]
@@ -68,14 +68,15 @@ class Results:
 
     @cached_property
     def shared(self) -> pd.DataFrame:
-        """The pooled cells in complete blocks."""
-        return complete_blocks(self.pooled)
+        """The pooled cells that are ranked, in complete blocks."""
+        return complete_blocks(contenders(self.pooled))
 
     @cached_property
     def reference(self) -> str:
-        """The arm that stands for no noise handling: the first `erm`, else the first arm."""
-        plain = (arm for arm, place in zip(self.done["arm"], self.places, strict=True) if _is_erm(place))
-        return next(plain, self.arms[0])
+        """The arm that stands for no noise handling: the first `erm`, else `robust`'s control, else the first arm."""
+        picks = {arm: place.cell.strategy for arm, place in zip(self.done["arm"], self.places, strict=True)}
+        plain = [arm for arm, pick in picks.items() if pick.name == "erm"]
+        return [*plain, *(arm for arm, pick in picks.items() if is_control(pick)), *self.arms][0]
 
     def pooled_noun(self, count: int) -> str:
         return f"{count:,} {'noisy' if len(self.noisy) else 'clean'} setting{'s' * (count != 1)}"
@@ -111,8 +112,13 @@ class Results:
         return Bootstrap(self.true_labels, None if self.rows.units is None else np.array(self.rows.units))
 
 
-def _is_erm(place: Place) -> bool:
-    return place.cell.strategy.name == "erm"
+def is_control(strategy: Pick) -> bool:
+    return strategy.name == "robust" and strategy.options["correction"] == "none"
+
+
+def contenders(cells: pd.DataFrame) -> pd.DataFrame:
+    """Leave out the oracle, unless there is nothing else."""
+    return cells if cells["ceiling"].all() else cells[~cells["ceiling"]]
 
 
 def complete_blocks(cells: pd.DataFrame) -> pd.DataFrame:

@@ -1,16 +1,29 @@
-"""Tests on complete blocks, and on AUCs."""
+"""Tests on complete blocks and on AUCs, and intervals for shares."""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.proportion import proportion_confint
 
 from lnrobust.metrics import placements
 
 ALPHA = 0.05
 # With five blocks no two-sided signed-rank test can reach 0.05.
 FEWEST_BLOCKS = 6
+
+
+def proportion(hits: np.ndarray, units: np.ndarray) -> tuple[float, float, float]:
+    """Return the share of hits and its Wilson interval. Rows of one unit that agree count for fewer."""
+    if not len(hits):
+        return np.nan, np.nan, np.nan
+    share, unit_of_row = hits.mean(), np.unique(units, return_inverse=True)[1]
+    clustered = np.square(np.bincount(unit_of_row, hits - share)).sum()
+    # With all rows alike nothing shows how much a unit's rows agree, so each unit counts once.
+    effective = min(len(hits), len(hits) ** 2 * share * (1 - share) / clustered) if clustered else unit_of_row.max() + 1
+    low, high = proportion_confint(share * effective, effective, ALPHA, "wilson")
+    return float(share), float(low), float(high)
 
 
 def mean_ranks(scores: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import sys
 from types import FrameType
 
 from lnrobust.cli.commands import app
-from lnrobust.errors import InputError
+from lnrobust.errors import InputError, TrainingFailed
 
 
 class Stopped(BaseException):
@@ -28,11 +28,11 @@ def main() -> None:
         signal.signal(number, _stop)
     try:
         app(prog_name="lnrobust")
-    except InputError as error:
+    except (InputError, TrainingFailed) as error:
         from lnrobust.console import Messages
 
         Messages().say(f"error: {error}")
-        sys.exit(2)
+        sys.exit(2 if isinstance(error, InputError) else 1)
     except Stopped as stopped:
         advice = " Finished cells are kept; the same command does the rest." if "run" in sys.argv[1:2] else ""
         print(f"Stopped.{advice}", file=sys.stderr)

@@ -23,19 +23,27 @@ TrackingUri = Annotated[
     Option(metavar="URI", help="A folder, sqlite:/// URI or server URL. Default: MLFLOW_TRACKING_URI, else ./mlruns."),
 ]
 Out = Annotated[Path | None, Option(metavar="DIR", help="Where the report goes. Default: reports/STUDY.")]
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a dotted key with a YAML value.")
+]
+Device = Annotated[str, Option(metavar="KIND", help="auto, cuda, mps or cpu.")]
+Data = Annotated[str, Argument(metavar="DATA", help="An image folder, a table, an .npz or a MedMNIST name.")]
+LabelColumn = Annotated[str | None, Option(metavar="COL", help="The column of labels.")]
+ImageColumn = Annotated[str | None, Option(metavar="COL", help="The column of paths, file names or ids.")]
+UnitColumn = Annotated[str | None, Option(metavar="COL", help="The patient or lesion column.")]
+ByColumns = Annotated[list[str] | None, Option(metavar="COL", help="A column of patient groups, such as sex.")]
+Metadata = Annotated[Path | None, Option(metavar="CSV", help="A table to join to the images.")]
 
 
 @app.command()
 def run(
     study: Annotated[Path, Argument(metavar="STUDY.yaml", help="The study file.")],
     data: Annotated[str | None, Option(metavar="PATH", help="Replace the study's data source.")] = None,
-    assignments: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a dotted key with a YAML value.")
-    ] = None,
+    assignments: Assignments = None,
     workers: Annotated[
         int | None, Option(metavar="N", min=0, help="Cells at a time; 0 trains in this process. Default: all cores.")
     ] = None,
-    device: Annotated[str, Option(metavar="KIND", help="auto, cuda, mps or cpu.")] = "auto",
+    device: Device = "auto",
     rerun: Annotated[list[str] | None, Option(metavar="STRATEGY", help="Train this strategy's cells again.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only count the cells to do and done.")] = False,
     out: Out = None,
@@ -62,6 +70,71 @@ def run(
     if (cells["cause"] != "").any():
         display.failures(cells)
         raise Exit(1)
+
+
+@app.command()
+def train(
+    data: Data,
+    label: LabelColumn = None,
+    image: ImageColumn = None,
+    unit: UnitColumn = None,
+    by: ByColumns = None,
+    metadata: Metadata = None,
+    strategy: Annotated[
+        str, Option(metavar="NAME", help="A name, or an entry such as '{name: gce, q: 0.5}'.")
+    ] = "robust",
+    name: Annotated[str | None, Option(metavar="STUDY", help="The study that holds it. Default: train-DATA.")] = None,
+    assignments: Assignments = None,
+    device: Device = "auto",
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """Train and save one model from labels that may be wrong."""
+    from lnrobust.cli import display
+    from lnrobust.study.loading import parse_assignments, parse_yaml
+
+    scores = api.train(
+        data,
+        strategy=parse_yaml(strategy, "--strategy") if strategy.startswith("{") else strategy,
+        label=label,
+        image=image,
+        unit=unit,
+        by=by or (),
+        metadata=metadata,
+        name=name,
+        overrides=parse_assignments(assignments or ()),
+        tracking_uri=tracking_uri,
+        device=device,
+    )
+    display.trained(scores)
+
+
+@app.command()
+def predict(
+    run_id: Annotated[str, Argument(metavar="RUN_ID", help="A run that holds a model.")],
+    data: Data,
+    out: Annotated[Path, Option(metavar="CSV", help="Where the predictions go.")] = Path("predictions.csv"),
+    image: ImageColumn = None,
+    metadata: Metadata = None,
+    assignments: Assignments = None,
+    device: Device = "auto",
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """Write a saved model's labels and probabilities for some images."""
+    from lnrobust.cli import display
+    from lnrobust.study import parse_assignments
+
+    overrides = parse_assignments(assignments or ())
+    frame = api.predict(
+        run_id,
+        data,
+        out=out,
+        image=image,
+        metadata=metadata,
+        overrides=overrides,
+        tracking_uri=tracking_uri,
+        device=device,
+    )
+    display.predicted(frame, out)
 
 
 @app.command()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -68,6 +69,31 @@ def report(written: Report) -> None:
         _show("", f"{title}: test balanced accuracy", _table(frame))
     _show(*(f"- {text}" for text in written.findings), *(f"! {text}" for text in written.warnings))
     _show("", f"Report: {written.page}")
+
+
+def trained(scores: pd.DataFrame) -> None:
+    shown = scores[["class", "n"]].copy()
+    for score in ("sensitivity", "specificity"):
+        values = scores[[score, f"{score}_low", f"{score}_high"]].to_numpy()
+        shown[f"{score} (95% interval)"] = [
+            "no test image" if pd.isna(share) else f"{share:.3f} ({low:.3f} to {high:.3f})"
+            for share, low, high in values
+        ]
+    _show(
+        _table(shown),
+        f"Balanced accuracy is {scores['sensitivity'].mean():.3f} on {counted(scores['n'].sum(), 'held-out image')}.",
+        "These scores are measured against your own, unverified labels: where one is wrong, a right answer counts "
+        "as an error.",
+        f"The model is saved. To use it: lnrobust predict {scores['run_id'].iloc[0]} DATA",
+    )
+
+
+def predicted(frame: pd.DataFrame, out: Path) -> None:
+    _show(f"Wrote {counted(len(frame), 'prediction')} to {out.absolute()}")
+    if "given_label" in frame:
+        test = frame[frame["split"] == "test"]
+        score = (test["label"] == test["given_label"]).groupby(test["given_label"]).mean().mean()
+        _show(f"This is the model's own data. On its test split, balanced accuracy is {score:.3f}.")
 
 
 def components(frame: pd.DataFrame) -> None:

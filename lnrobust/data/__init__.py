@@ -3,7 +3,8 @@
 from lnrobust.data.built_in import catalogue
 from lnrobust.data.dataset import Dataset, Split
 from lnrobust.data.folding import folds
+from lnrobust.data.image_arrays import resized
 from lnrobust.data.images import Images
 from lnrobust.data.loading import load
 
-__all__ = ["Dataset", "Images", "Split", "catalogue", "folds", "load"]
+__all__ = ["Dataset", "Images", "Split", "catalogue", "folds", "load", "resized"]

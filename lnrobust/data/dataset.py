@@ -30,6 +30,7 @@ class Split:
     subclasses: pd.DataFrame | None = None  # a bool column per finding, or per class before merging
     table: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)  # all the source's columns: never log it
     vocabulary: Vocabulary | None = field(default=None, repr=False)
+    source_rows: np.ndarray | None = field(default=None, repr=False)  # in the index of the source's table
 
     def __post_init__(self) -> None:
         """Give the fields that were left out their row per image."""
@@ -55,6 +56,7 @@ class Split:
             ids=self.ids[positions],
             subclasses=None if self.subclasses is None else rows_of(self.subclasses),
             table=rows_of(self.table),
+            source_rows=None if self.source_rows is None else self.source_rows[positions],
         )
 
     def select(self, where: Mapping[str, Any]) -> np.ndarray:

@@ -38,15 +38,27 @@ def read_stacks(stacks: Sequence[Stack], rows: pd.Index, options: DataOptions) -
     return Images.cached(identity, target.shape, numbers, partial(_convert, stacks, target, numbers)), rows
 
 
+def resized(images: Images, shape: Shape) -> Images:
+    target = Target(shape, "bilinear", None)
+
+    def convert(new: Images) -> Iterator[np.ndarray]:
+        return (_fit(image, target) for _, chunk in new.chunks() for image in chunk)
+
+    return images if images.shape == shape else images.derived(["resized", images.shape], shape, convert)
+
+
 def _convert(
     stacks: Sequence[Stack], target: Target, rows: list[int], positions: list[int]
 ) -> Iterator[tuple[int, np.ndarray]]:
     position_of = {rows[position]: position for position in positions}
     for row, image in enumerate(_eight_bit_images(stacks, target.window)):
         if row in position_of:
-            fits = image.shape == target.shape
-            plain = image[..., 0] if image.shape[2] == 1 else image
-            yield position_of[row], image if fits else target.fit(Image.fromarray(plain))
+            yield position_of[row], _fit(image, target)
+
+
+def _fit(image: np.ndarray, target: Target) -> np.ndarray:
+    plain = image[..., 0] if image.shape[2] == 1 else image
+    return image if image.shape == target.shape else target.fit(Image.fromarray(plain))
 
 
 def _eight_bit_images(stacks: Sequence[Stack], window: Window | None) -> Iterator[np.ndarray]:

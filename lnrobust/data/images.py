@@ -1,7 +1,7 @@
 """Decoded images, kept in a memory-mapped file in the cache."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -48,6 +48,14 @@ class Images:
 
     def take(self, positions: np.ndarray) -> Self:
         return replace(self, rows=self.rows[positions], hashes=self.hashes[positions])
+
+    def derived(self, identity: Any, shape: Shape, convert: Callable[[Self], Iterable[np.ndarray]]) -> Self:
+        """Cache a function of each image. `convert` gets the images that are new to `identity`, and yields in order."""
+
+        def decode(positions: list[int]) -> Iterator[tuple[int, np.ndarray]]:
+            return zip(positions, convert(self.take(np.array(positions))), strict=True)
+
+        return self.cached(identity, shape, self.hashes.tolist(), decode)
 
     def read(self, positions: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Copy pixels into memory. The map is closed again, so pages that were read do not pile up."""

@@ -54,6 +54,7 @@ def load(options: DataOptions, arrays: Mapping[str, Any] | None = None) -> Datas
         subclasses=None if labelling.subclasses is None else labelling.subclasses.loc[rows],
         table=source.table.astype("category").loc[rows],
         vocabulary=labelling.vocabulary,
+        source_rows=rows.to_numpy(),
     )
     row_sides = sides[rows].to_numpy(object)
     if options.fixed_test:

@@ -11,11 +11,12 @@ from sklearn.preprocessing import StandardScaler
 
 from lnrobust.data import folds
 from lnrobust.detection.base import Detector, most_suspect
-from lnrobust.detection.evidence import Evidence, Need
+from lnrobust.detection.evidence import Evidence, Need, Rate, rate_needs
 from lnrobust.study import option
 
-Threshold = Annotated[float, Field(gt=0, lt=1)] | Literal["rate"]
-THRESHOLD_HELP = "Posterior cut-off that makes the pseudo-labels; `rate` flags the top r of rows, which is a privilege"
+Threshold = Annotated[float, Field(gt=0, lt=1)] | Literal["rate", "estimated"]
+THRESHOLD_HELP = "The pseudo-labels' posterior cut-off; or the top rows, by the expected `rate` or the `estimated` one"
+_RATES: dict[Threshold | None, Rate] = {"rate": "expected", "estimated": "estimated"}
 
 
 def log_loss(evidence: Evidence) -> np.ndarray:
@@ -32,13 +33,13 @@ def mixture_posterior(values: np.ndarray, seed: int) -> np.ndarray:
 
 
 def pseudo_labels(posterior: np.ndarray, threshold: Threshold, evidence: Evidence) -> np.ndarray:
-    if threshold == "rate":
-        return most_suspect(evidence.expected_rate, posterior, log_loss(evidence))
+    if isinstance(threshold, str):
+        return most_suspect(evidence.rate(_RATES[threshold]), posterior, log_loss(evidence))
     return posterior >= threshold
 
 
 def _mixture_needs(threshold: Threshold | None) -> set[Need]:
-    return {"probabilities", "expected_rate"} if threshold == "rate" else {"probabilities"}
+    return {"probabilities", *rate_needs(_RATES.get(threshold, 0))}
 
 
 class LossMixture(Detector):

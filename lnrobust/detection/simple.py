@@ -1,6 +1,7 @@
-"""Detectors that fit nothing."""
+"""Detectors that fit nothing of their own."""
 
 import numpy as np
+from scipy.special import expit
 
 from lnrobust.detection.base import Detector
 from lnrobust.detection.evidence import Evidence
@@ -22,6 +23,24 @@ class SelfConfidence(Detector):
 
     def score(self, evidence: Evidence) -> np.ndarray:
         return 1 - evidence.given_probability
+
+
+class AreaUnderMargin(Detector):
+    """The area under the margin, reversed: how far the given label's logit trails the best other during training."""
+
+    needs = frozenset({"margins"})
+
+    def score(self, evidence: Evidence) -> np.ndarray:
+        return expit(-evidence.margins)
+
+
+class Estimator(Detector):
+    """The noise estimator's probability that the label is wrong. `robust` trains on the same estimate."""
+
+    needs = frozenset({"estimate"})
+
+    def score(self, evidence: Evidence) -> np.ndarray:
+        return evidence.estimate.error_probability
 
 
 class Rarity(Detector):

@@ -5,7 +5,9 @@ from typing import Any
 from lnrobust.networks import zoo
 from lnrobust.networks.base import Network, Shape
 from lnrobust.networks.classic import LeNet5, TwoBlock
-from lnrobust.networks.compact import Compact
+from lnrobust.networks.compact import Compact, FourBlock
+from lnrobust.networks.frozen import Encoder, Frozen
+from lnrobust.networks.weights import is_timm_model
 from lnrobust.study import Choice, Registry, Spec
 
 
@@ -13,7 +15,7 @@ class _Networks(Registry[Network]):
     def resolve(self, entry: Any) -> Spec[Network]:
         """Take a timm model's name as short for `{name: timm, model: …}`."""
         choice = Choice.model_validate(entry)
-        if choice.name not in self.built_in and ":" not in choice.name and zoo.is_timm_model(choice.name):
+        if choice.name not in self.built_in and ":" not in choice.name and is_timm_model(choice.name):
             return super().resolve({**choice.options, "name": "timm", "model": choice.name})
         return super().resolve(choice)
 
@@ -23,6 +25,7 @@ NETWORKS = _Networks(
     Network,
     {
         "compact": Compact,
+        "four-block": FourBlock,
         "lenet-5": LeNet5,
         "two-block": TwoBlock,
         "alexnet": zoo.AlexNet,
@@ -32,7 +35,8 @@ NETWORKS = _Networks(
         "densenet-121": zoo.DenseNet121,
         "vit": zoo.ViT,
         "timm": zoo.Timm,
+        "frozen": Frozen,
     },
 )
 
-__all__ = ["NETWORKS", "Network", "Shape"]
+__all__ = ["NETWORKS", "Encoder", "Network", "Shape"]

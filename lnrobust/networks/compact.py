@@ -1,4 +1,4 @@
-"""The DermaMNIST paper's network."""
+"""Small networks for small images: the DermaMNIST paper's, and a deeper one for longer recipes."""
 
 import math
 
@@ -35,4 +35,26 @@ class Compact(Network):
             nn.ReLU(),
             nn.Dropout(self.options.dropout),
             nn.Linear(64, class_count),
+        )
+
+
+class FourBlock(Network):
+    """Four conv–BN–ReLU blocks of 32, 64, 96 and 128 channels, averaged over the image. It is `robust`'s network."""
+
+    class Options(Network.Options):
+        largest_side: int = option(32, "Larger images are scaled down to this many pixels a side", ge=8)
+
+    def input_shape(self, shape: Shape) -> Shape:
+        return min(shape[0], self.options.largest_side), min(shape[1], self.options.largest_side), shape[2]
+
+    def build(self, shape: Shape, class_count: int) -> nn.Module:
+        side = min(shape[:2])
+        return nn.Sequential(
+            InputBlock(shape[2], 32) if side >= 16 else ConvBlock(shape[2], 32, pool=False),
+            ConvBlock(32, 64, pool=side >= 8),
+            ConvBlock(64, 96, pool=side >= 8),
+            ConvBlock(96, 128, pool=False),
+            nn.AdaptiveAvgPool2d(1),
+            nn.Flatten(),
+            nn.Linear(128, class_count),
         )

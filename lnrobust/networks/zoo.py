@@ -1,19 +1,16 @@
 """Published architectures from timm and torchvision, which are imported only when one is used."""
 
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
-from pydantic import field_validator
 from torch import Tensor, nn
 
 from lnrobust.errors import InputError
 from lnrobust.networks.base import Network, Shape
+from lnrobust.networks.weights import TimmName, create_timm_model, weights_file
 from lnrobust.study import option
-
-os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 
 class AsColour(nn.Module):
@@ -37,10 +34,20 @@ class Published(Network):
     class Options(Network.Options):
         pretrained: bool = option(False, "Start from the published weights, which are downloaded once")
 
+    model_name: ClassVar[str]
+
+    @property
+    def model(self) -> str:
+        return self.model_name
+
+    @property
+    def pretraining(self) -> str:
+        return self.model if self.options.pretrained else ""
+
     def build(self, shape: Shape, class_count: int) -> nn.Module:
         return self.create(shape, class_count, self.options.pretrained)
 
-    def build_for_check(self, shape: Shape, class_count: int) -> nn.Module:
+    def build_bare(self, shape: Shape, class_count: int) -> nn.Module:
         return self.create(shape, class_count, pretrained=False)
 
     def create(self, shape: Shape, class_count: int, pretrained: bool) -> nn.Module:
@@ -48,73 +55,27 @@ class Published(Network):
 
 
 class FromTimm(Published):
-    model_name: ClassVar[str]
-
-    @property
-    def model(self) -> str:
-        return self.model_name
-
     def create(self, shape: Shape, class_count: int, pretrained: bool) -> nn.Module:
         import timm
 
         config = timm.get_pretrained_cfg(self.model)
-        extra: dict[str, Any] = {"img_size": shape[:2]} if config and config.fixed_input_size else {}
-        if pretrained:
-            # From a file, timm does not ask the hub whether there is a newer one.
-            extra["pretrained_cfg_overlay"] = {"file": self._weights(lambda _: None), "custom_load": False}
-        model = timm.create_model(self.model, pretrained=pretrained, num_classes=class_count, **extra)
-        patch = getattr(getattr(model, "patch_embed", None), "patch_size", None)
-        if isinstance(patch, tuple) and (shape[0] % patch[0] or shape[1] % patch[1]):
-            raise ValueError(f"each side must be a multiple of its patches' {patch[0]} px")
+        model = create_timm_model(self.model, shape[:2], class_count, pretrained)
         return nn.Sequential(AsColour(config.mean, config.std) if pretrained and config else AsColour(), model)
 
     def fetch(self, announce: Callable[[str], None]) -> None:
         if self.options.pretrained:
-            self._weights(announce)
-
-    def _weights(self, announce: Callable[[str], None]) -> str:
-        import timm
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-        config = timm.get_pretrained_cfg(self.model)
-        if config is None or not config.hf_hub_id:
-            raise InputError(f"timm has no published weights for {self.model}. Leave `pretrained` out.")
-        repository, name = config.hf_hub_id, "model.safetensors"
-        if isinstance(cached := try_to_load_from_cache(repository, name), str):
-            return cached
-        announce(f"Downloading the weights {repository} from huggingface.co, once.")
-        try:
-            return hf_hub_download(repository, name)
-        except Exception as error:
-            raise InputError(
-                f"could not download {name} from huggingface.co/{repository} ({type(error).__name__}). Run "
-                f"`hf download {repository} {name}` on a connected machine, and copy its ~/.cache/huggingface here."
-            ) from error
+            weights_file(self.model, announce)
 
 
 class Timm(FromTimm):
     """Any timm model. Its name alone, such as `convnext_atto.d2_in1k`, also serves as an entry."""
 
     class Options(Published.Options):
-        model: str = option(..., "The model's name in timm")
-
-        @field_validator("model")
-        @classmethod
-        def _known(cls, name: str) -> str:
-            if not is_timm_model(name):
-                raise ValueError(f"timm has no model '{name}'; timm.list_models(include_tags=True) lists them.")
-            return name.removeprefix("timm/")
+        model: TimmName = option(..., "The model's name in timm")
 
     @property
     def model(self) -> str:
         return self.options.model
-
-
-def is_timm_model(name: str) -> bool:
-    import timm
-
-    name = name.removeprefix("timm/")
-    return name in timm.list_models(include_tags=True) if "." in name else timm.is_model(name)
 
 
 class ResNet18(FromTimm):
@@ -143,8 +104,6 @@ class ViT(FromTimm):
 
 class FromTorchvision(Published):
     """A torchvision model whose head is called `classifier`."""
-
-    model_name: ClassVar[str]
 
     @property
     def _weights(self) -> Any:

@@ -3,7 +3,7 @@
 from lnrobust.noise.base import Corruption, NoiseModel, flip, lowest
 from lnrobust.noise.by_class import Asymmetric, NoNoise, Symmetric
 from lnrobust.noise.instance import Instance
-from lnrobust.noise.supplied import Given, Matrix
+from lnrobust.noise.supplied import Given, Matrix, TransitionMatrix, transition_array
 from lnrobust.noise.targeted import Balance, Subgroup
 from lnrobust.study import Registry
 
@@ -22,4 +22,4 @@ NOISE_MODELS = Registry(
     },
 )
 
-__all__ = ["NOISE_MODELS", "Corruption", "NoiseModel", "flip", "lowest"]
+__all__ = ["NOISE_MODELS", "Corruption", "NoiseModel", "TransitionMatrix", "flip", "lowest", "transition_array"]

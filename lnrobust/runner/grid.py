@@ -10,7 +10,7 @@ from filelock import BaseFileLock, Timeout
 from lnrobust.console import Advance, Messages
 from lnrobust.data import Dataset
 from lnrobust.runner.jobs import Prepare, Prepared, Train, Trained
-from lnrobust.runner.labels import corrupt
+from lnrobust.runner.labels import corrupt, unflipped
 from lnrobust.runner.plan import Cell, Setting
 from lnrobust.runner.pool import Failure, Pool
 from lnrobust.runner.scoring import Scorer, cell_name, unscored_record
@@ -30,6 +30,16 @@ class Remaining:
     def __bool__(self) -> bool:
         return bool(self.cells or self.undetected)
 
+    def less(self, finished: dict[str, StoredRun]) -> "Remaining":
+        """Take away what these runs have done."""
+        runs = [finished.get(run.cell.key, run) for run in self.undetected]
+        runs += [finished[cell.info.key] for cell in self.cells if cell.info.key in finished]
+        return Remaining(
+            self.setting,
+            [cell for cell in self.cells if cell.info.key not in finished],
+            [run for run in runs if not all(map(run.has_scores, self.setting.detectors))],
+        )
+
 
 def finished_runs(runs: Iterable[StoredRun], replaced: Set[str]) -> dict[str, StoredRun]:
     """Map each key to its newest finished run, leaving out the ids in `replaced`."""
@@ -38,12 +48,7 @@ def finished_runs(runs: Iterable[StoredRun], replaced: Set[str]) -> dict[str, St
 
 def remaining(setting: Setting, finished: dict[str, StoredRun]) -> Remaining:
     cells = {cell.info.key: cell for cell in setting.cells}
-    runs = [finished[key] for key in cells if key in finished]
-    return Remaining(
-        setting,
-        sorted((cell for key, cell in cells.items() if key not in finished), key=lambda cell: -cell.cost),
-        [run for run in runs if not all(map(run.has_scores, setting.detectors))],
-    )
+    return Remaining(setting, sorted(cells.values(), key=lambda cell: -cell.cost), []).less(finished)
 
 
 def run_grid(
@@ -89,7 +94,8 @@ class _SettingRun:
         setting = self._setting
         # Look again under the claim: another command may have done some of it since the plan was made.
         self._stored = self._log.runs(setting.group)
-        planned, self._left = self._left, remaining(setting, finished_runs(self._stored, replaced))
+        planned = self._left
+        self._left = planned.less(finished_runs(self._stored, replaced))
         self._open = {cell.info.key for cell in self._left.cells}
         for cell in planned.cells:
             if cell.info.key not in self._open:
@@ -98,14 +104,13 @@ class _SettingRun:
             self._claim.release()
             return
         try:
-            self._given, mask = corrupt(self._dataset, setting)
+            self._given, self._mask = corrupt(self._dataset, setting)
         except Exception as error:
             self._prepared(Failure.of(error, "in the noise model: "))
             return
-        self._scorer = Scorer(self._dataset, setting, mask)
-        needs = frozenset().union(
-            *(entry.needs for entry in setting.detectors.values()), *(cell.strategy.needs for cell in self._left.cells)
-        )
+        self._scorer = Scorer(self._dataset, setting, self._mask)
+        of_strategies = frozenset().union(*(cell.strategy.needs for cell in self._left.cells))
+        needs = of_strategies.union(*(entry.needs for entry in setting.detectors.values()))
         if not needs and not setting.detectors:
             self._prepared(Prepared(self._given.evidence))
             return
@@ -113,8 +118,9 @@ class _SettingRun:
             self._given.images,
             self._given.evidence.only(needs),
             needs,
+            of_strategies,
             setting.network.spec,
-            setting.recipe.for_warmup(),
+            setting.recipe,
             stream_seed(setting.seed, "warmup"),
             {key: entry.spec for key, entry in setting.detectors.items()},
         )
@@ -139,21 +145,24 @@ class _SettingRun:
         if isinstance(prepared, Failure):
             self._trained(cell, 0, prepared)
             return
-        warmup = prepared.warmup if "probabilities" in cell.strategy.needs else 0.0
+        warmup = prepared.cost(cell.strategy.needs)
         if isinstance(warmup, Failure):
             self._trained(cell, 0, warmup)
             return
-        setting = self._setting
+        setting, images, evidence = self._setting, self._given.images, prepared.evidence.only(cell.strategy.needs)
+        if cell.strategy.spec.component.clean_rows_only:
+            images, evidence = unflipped(self._given, self._mask)
         job = Train(
             cell.info.key,
             cell.strategy.spec,
-            setting.network.spec,
+            cell.network.spec,
             cell.recipe,
-            self._given.images,
-            prepared.evidence.only(cell.strategy.needs),
+            images,
+            evidence,
             self._given.validation[cell.recipe.validation],
             self._dataset.test.images,
             Seeds(stream_seed(setting.seed, "init"), stream_seed(setting.seed, "order")),
+            cell.card,
         )
         self._pool.submit(job, partial(self._trained, cell, warmup))
 

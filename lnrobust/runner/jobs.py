@@ -17,15 +17,25 @@ from lnrobust.strategies import Strategy
 from lnrobust.study import Recipe, Spec, digest
 from lnrobust.training.datamodule import Labelled
 from lnrobust.training.devices import device_name, reproducible, resolve_precision
-from lnrobust.training.evidence import covariates, out_of_fold
+from lnrobust.training.evidence import Supplier
 from lnrobust.training.fit import Seeds, fit
+from lnrobust.training.saving import Card, save
 
 
 @dataclass(frozen=True)
 class Prepared:
     evidence: Evidence
-    warmup: Failure | float = 0.0  # its seconds, if it ran
+    costs: dict[Need, Failure | float] = field(default_factory=dict)  # each stage's seconds, or why it failed
     scores: dict[str, np.ndarray | Failure] = field(default_factory=dict)
+
+    def cost(self, needs: Set[Need]) -> Failure | float:
+        """Return the seconds that this evidence took, or its first failure."""
+        total = 0.0
+        for cost in (cost for need, cost in self.costs.items() if need in needs):
+            if isinstance(cost, Failure):
+                return cost
+            total += cost
+        return total
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,7 @@ class Prepare:
     images: Images
     evidence: Evidence
     needs: Set[Need]
+    wanted_back: Set[Need]  # by the strategies; embeddings are too large to send back unasked
     network: Spec[Network]
     recipe: Recipe
     seed: int
@@ -43,27 +54,26 @@ class Prepare:
     def __call__(self, device_id: str) -> Prepared:
         device = torch.device(device_id)
         declared: dict[Need, Any] = dict(self.evidence.declared)
-        warmup: Failure | float = 0.0
+        prepared = Prepared(replace(self.evidence, declared=declared))
+        supplier = Supplier(self.images, self.network, self.recipe, self.seed, device)
         with reproducible(device, self.recipe.threads):
-            if "covariates" in self.needs:
-                declared["covariates"] = covariates(self.images)
-            if "probabilities" in self.needs:
+            for need, stage in supplier.stages(self.needs).items():
                 try:
-                    declared["probabilities"], warmup = out_of_fold(
-                        self.images, self.evidence, self.network, self.recipe, self.seed, device
-                    )
+                    declared[need], prepared.costs[need] = stage(prepared.evidence)
                 except Exception as error:
-                    warmup = Failure.of(error, "in the warm-up: ")
-            evidence = replace(self.evidence, declared=declared)
-            scores = {key: _detect(spec.build(), evidence, warmup) for key, spec in self.detectors.items()}
-        return Prepared(evidence, warmup, scores)
+                    failure = Failure.of(error, f"in the {'warm-up' if need == 'probabilities' else need}: ")
+                    # The estimate fails with its embeddings, whose cause is the one to show.
+                    cause = prepared.costs.get("embeddings") if need == "estimate" else None
+                    prepared.costs[need] = cause if isinstance(cause, Failure) else failure
+            scores = {key: _detect(spec.build(), prepared) for key, spec in self.detectors.items()}
+        return Prepared(prepared.evidence.only(self.wanted_back), prepared.costs, scores)
 
 
-def _detect(detector: Detector, evidence: Evidence, warmup: Failure | float) -> np.ndarray | Failure:
-    if "probabilities" in detector.needs and isinstance(warmup, Failure):
-        return warmup
+def _detect(detector: Detector, prepared: Prepared) -> np.ndarray | Failure:
+    if isinstance(cost := prepared.cost(detector.needs), Failure):
+        return cost
     try:
-        return detector.suspicion(evidence)
+        return detector.suspicion(prepared.evidence)
     except Exception as error:
         return Failure.of(error)
 
@@ -76,6 +86,7 @@ class Trained:
     seconds: float
     device: str
     precision: str
+    model_files: dict[str, bytes]  # empty unless the model was asked for
 
 
 @dataclass(frozen=True)
@@ -91,6 +102,7 @@ class Train:
     val: Labelled
     test_images: Images
     seeds: Seeds
+    card: Card | None = None  # given where the model is to be saved
 
     def __call__(self, device_id: str) -> Trained:
         device = torch.device(device_id)
@@ -108,7 +120,8 @@ class Train:
                 checkpoint=cache_folder("checkpoints") / f"{digest([self.key, name, precision])}.ckpt",
             )
             started = time.perf_counter()
-            probabilities = fitted.predict(self.test_images).astype(np.float32)
+            probabilities = fitted.model.predict(self.test_images).astype(np.float32)
         history = fitted.history
         seconds = history.seconds + time.perf_counter() - started
-        return Trained(probabilities, history.curves, history.kept_epoch + 1, seconds, name, precision)
+        files = save(fitted.model, self.card) if self.card else {}
+        return Trained(probabilities, history.curves, history.kept_epoch + 1, seconds, name, precision, files)

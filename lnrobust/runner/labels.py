@@ -40,6 +40,12 @@ def corrupt(dataset: Dataset, setting: Setting) -> tuple[Given, Mask]:
     return Given(train.images, evidence, validation), mask
 
 
+def unflipped(given: Given, mask: Mask) -> tuple[Images, Evidence]:
+    """The oracle's rows, with no further evidence."""
+    rows, evidence = np.flatnonzero(~mask.flipped), given.evidence
+    return given.images.take(rows), Evidence(evidence.given_labels[rows], evidence.class_count, evidence.seed)
+
+
 def _indicators(attributes: pd.DataFrame) -> np.ndarray | None:
     return None if attributes.empty else pd.get_dummies(attributes).to_numpy()
 

@@ -36,6 +36,7 @@ def launch(
     if log is None and not dry_run:
         pool.start(min(workers, len(study.strategies) * len(study.seeds) * len(study.rates)))
     # Lightning takes seconds to import, which the workers now spend on the same thing.
+    from lnrobust.runner.fetching import fetch
     from lnrobust.runner.grid import finished_runs, remaining, run_grid
     from lnrobust.runner.plan import plan
     from lnrobust.runner.scoring import describe_test_rows
@@ -44,7 +45,7 @@ def launch(
     cells = tuple(cell.info for setting in settings for cell in setting.cells)
     runs = log.runs() if log else []
     again = _keys_of(rerun, cells)
-    replaced = {run.id for run in runs if run.cell.key in again}
+    replaced = {run.id for run in runs if run.cell.key in again or (study.save_models and run.lacks_model)}
     finished = finished_runs(runs, replaced)
     work = list(filter(None, (remaining(setting, finished) for setting in settings)))
 
@@ -53,8 +54,7 @@ def launch(
     if undetected := sum(bool(left.undetected) for left in work):
         messages.say(f"Detectors will be added to the finished cells of {counted(undetected, 'setting')}.")
     if not dry_run:
-        for network in {str(left.setting.network.spec): left.setting.network.spec for left in work}.values():
-            network.build().fetch(messages.say)
+        fetch(work, dataset, devices[0], messages.say)
         with store.explaining_failures():
             log = store.create(study.name)
             test_rows = describe_test_rows(dataset)

@@ -2,33 +2,37 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Set
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 from lnrobust.data import Dataset
-from lnrobust.detection import DETECTORS, WARMUP_DETECTORS, Detector, Need
+from lnrobust.detection import DETECTORS, WARMUP_DETECTORS, Detector
 from lnrobust.errors import InputError
 from lnrobust.networks import Network
 from lnrobust.noise import NoiseModel
 from lnrobust.runner.entries import Entry, Noise, naming, resolve, resolve_network, resolve_noises
+from lnrobust.runner.methods import Method, brings_network, evidence_key, own_setup
 from lnrobust.runner.reduction import Cut
 from lnrobust.strategies import STRATEGIES, Strategy
-from lnrobust.study import MAX_CELLS, CellInfo, Choice, Recipe, Study, digest
+from lnrobust.study import MAX_CELLS, CellInfo, Choice, DataOptions, Recipe, Study, digest
 from lnrobust.training.evidence import REVISION
+from lnrobust.training.saving import Card
 
 
 @dataclass(frozen=True)
 class Cell:
     info: CellInfo
     strategy: Entry[Strategy]
+    network: Entry[Network]
     recipe: Recipe
-    cost: float  # network-epochs, for ordering the work and reckoning the time left
+    cost: float
+    card: Card | None  # where the model is to be saved
 
 
 @dataclass(frozen=True)
 class Setting:
-    """Cells that share their rows, given labels, network and warm-up."""
+    """Cells that share their rows, given labels and evidence, and the network unless they bring their own."""
 
     group: str  # the same for all settings that could share a cell; commands claim their work by it
     noise: Entry[NoiseModel]
@@ -48,6 +52,7 @@ class _Axes:
     seeds: tuple[int, ...]
     strategies: list[Entry[Strategy]]
     detectors: list[Entry[Detector]]
+    saved_with: DataOptions | None  # what saved models record of the data; None where none are saved
 
 
 def plan(study: Study, dataset: Dataset) -> list[Setting]:
@@ -60,25 +65,37 @@ def plan(study: Study, dataset: Dataset) -> list[Setting]:
         study.seeds,
         strategies,
         [resolve(DETECTORS, choice) for choice in (defaults if study.detectors is None else study.detectors)],
+        study.data if study.save_models else None,
     )
     count = math.prod(map(len, (study.training, study.networks, axes.noises, axes.cuts, axes.seeds, strategies)))
     if count > MAX_CELLS:
         raise InputError(f"the study has {count:,} cells, and the limit is {MAX_CELLS:,}. Split it into several.")
-    networks = [resolve_network(choice, dataset) for choice in study.networks]
-    settings = {  # an entry that is listed twice counts once
-        setting.cells[0].info.slot: setting
-        for recipe, network in itertools.product(study.training, networks)
-        for setting in _settings(dataset, recipe, network, axes)
-    }
+    settings, slots = [], set[str]()  # an entry that is listed twice counts once
+    for recipe, network in itertools.product(study.training, study.networks):
+        if not axes.strategies:
+            break
+        if all(map(brings_network, axes.strategies)):
+            chosen, own_recipe = own_setup(axes.strategies[0], recipe, dataset)
+        else:
+            chosen = resolve_network(network, dataset)
+            own_recipe = recipe.updated(chosen.changes, f"network {chosen.spec.name}: training")
+        for setting in _settings(dataset, recipe, own_recipe, chosen, axes):
+            if any(cell.info.slot not in slots for cell in setting.cells):
+                slots.update(cell.info.slot for cell in setting.cells)
+                settings.append(setting)
+        # A strategy that brings its own network and recipe joins the first of the study's only.
+        axes = replace(axes, strategies=[each for each in axes.strategies if not brings_network(each)])
     # Seed by seed, so that a grid which is stopped early has whole repetitions.
-    return sorted(settings.values(), key=lambda setting: study.seeds.index(setting.seed))
+    return sorted(settings, key=lambda setting: study.seeds.index(setting.seed))
 
 
-def _settings(dataset: Dataset, study_recipe: Recipe, network: Entry[Network], axes: _Axes) -> Iterator[Setting]:
-    recipe = study_recipe.updated(network.changes, f"network {network.spec.name}: training")
-    methods = [_Method.of(strategy, recipe, dataset) for strategy in axes.strategies]
+def _settings(
+    dataset: Dataset, study_recipe: Recipe, recipe: Recipe, network: Entry[Network], axes: _Axes
+) -> Iterator[Setting]:
+    methods = [Method.of(strategy, network, recipe, dataset) for strategy in axes.strategies]
+    cards = [_card(method, axes.saved_with, dataset) if axes.saved_with else None for method in methods]
     detectors = [
-        (each, _evidence(each.needs, recipe, dataset) | {"detector": each.identity}) for each in axes.detectors
+        (each, evidence_key(each.needs, recipe, dataset) | {"detector": each.identity}) for each in axes.detectors
     ]
     training = study_recipe.identity()
     for (noise, rate), cut in itertools.product(axes.noises, axes.cuts):
@@ -90,8 +107,8 @@ def _settings(dataset: Dataset, study_recipe: Recipe, network: Entry[Network], a
             shared = parts | {"seed": seed}
             scored = {digest(shared | own): detector for detector, own in detectors}
             cells = {}
-            for method, own in zip(methods, owns, strict=True):
-                picks = [[pick.name, pick.options] for pick in (noise.pick, network.pick, method.strategy.pick)]
+            for method, own, card in zip(methods, owns, cards, strict=True):
+                picks = [[pick.name, pick.options] for pick in (noise.pick, method.network.pick, method.strategy.pick)]
                 info = CellInfo(
                     key=digest(shared | own),
                     slot=digest([variant, rate, seed, picks, *filter(None, [cut.share])]),
@@ -104,49 +121,27 @@ def _settings(dataset: Dataset, study_recipe: Recipe, network: Entry[Network], a
                     seed=seed,
                     reduction=cut.share,
                     reduced_group=cut.group,
-                    network=network.pick,
+                    network=method.network.pick,
                     strategy=method.strategy.pick,
                     privileges=method.privileges,
                     detectors={key: detector.pick for key, detector in scored.items()},
+                    pretraining=method.pretraining,
+                    own_recipe=method.recipe.identity() if brings_network(method.strategy) else None,
                 )
-                cells[info.slot] = Cell(info, method.strategy, method.recipe, method.cost)
+                cells[info.slot] = Cell(info, method.strategy, method.network, method.recipe, method.cost, card)
             yield Setting(digest(shared), noise, rate, cut, seed, network, recipe, scored, tuple(cells.values()))
 
 
-@dataclass(frozen=True)
-class _Method:
-    """A strategy under its own recipe."""
-
-    strategy: Entry[Strategy]
-    recipe: Recipe
-    identity: dict[str, Any]
-    privileges: tuple[str, ...]
-    cost: float
-
-    @classmethod
-    def of(cls, strategy: Entry[Strategy], base: Recipe, dataset: Dataset) -> "_Method":
-        where = f"strategy {strategy.spec.name}: training"
-        if any(key.startswith("warmup_") for key in strategy.changes):
-            raise InputError(f"{where}: all strategies share one warm-up, so set it in the study's `training`.")
-        recipe, built = base.updated(strategy.changes, where), strategy.spec.build()
-        training = {key: value for key, value in recipe.identity().items() if not key.startswith("warmup_")}
-        identity = {"strategy": strategy.identity, "training": training} | _evidence(strategy.needs, base, dataset)
-        consults_validation = recipe.consults_validation or built.selection == "best"
-        used = {
-            "expected rate": "expected_rate" in strategy.needs,
-            "clean validation": consults_validation and recipe.validation == "clean",
-        }
-        return cls(strategy, recipe, identity, tuple(filter(used.get, used)), recipe.epochs * built.copies)
-
-
-def _evidence(needs: Set[Need], recipe: Recipe, dataset: Dataset) -> dict[str, Any]:
-    """What the evidence adds to the key of whoever reads it."""
-    identity: dict[str, Any] = {"warmup": recipe.for_warmup().identity()} if "probabilities" in needs else {}
-    if "attributes" in needs:
-        if dataset.train.attributes.empty:
-            raise InputError("a detector asks for clinical attributes, but `data.attributes` names none.")
-        identity["attributes"] = digest(dataset.train.attributes.to_numpy(str))
-    return identity
+def _card(method: Method, data: DataOptions, dataset: Dataset) -> Card:
+    spec = method.network.spec
+    return Card(
+        classes=dataset.classes,
+        shape=dataset.train.images.shape,
+        data=data.model_copy(update={"source": dataset.name, "metadata": None, "image_folder": None}),
+        data_digest=dataset.digest,
+        network={"name": spec.name} | spec.options.model_dump(mode="json"),
+        recipe=method.recipe,
+    )
 
 
 def _validation_noise(noise: Entry[NoiseModel], recipe: Recipe, dataset: Dataset) -> dict[str, Any]:

@@ -26,7 +26,7 @@ def cell_name(setting: Setting, cell: Cell) -> str:
     noise = "clean" if setting.noise.spec.name == "none" else setting.noise.title
     rate = f" {100 * setting.rate:g}%" if setting.rate else ""
     dropped = f", {100 * setting.cut.share:g}% dropped" if setting.cut.share else ""
-    return f"{cell.strategy.title} · {noise}{rate}{dropped} · {setting.network.title} · seed {setting.seed}"
+    return f"{cell.strategy.title} · {noise}{rate}{dropped} · {cell.network.title} · seed {setting.seed}"
 
 
 def unscored_record(dataset: Dataset, setting: Setting, cell: Cell, failure: Failure | None = None) -> RunRecord:
@@ -34,13 +34,14 @@ def unscored_record(dataset: Dataset, setting: Setting, cell: Cell, failure: Fai
     params: dict[str, Any] = {"data": dataset.name, "data.digest": dataset.digest, "seed": setting.seed}
     params |= {"rate": setting.rate, "reduction": setting.cut.share, "reduction.group": setting.cut.group}
     params |= {f"training.{key}": value for key, value in cell.recipe.model_dump().items()}
-    entries: dict[str, Entry[Any]] = {"noise": setting.noise, "network": setting.network, "strategy": cell.strategy}
+    entries: dict[str, Entry[Any]] = {"noise": setting.noise, "network": cell.network, "strategy": cell.strategy}
     for axis, entry in entries.items():
         params |= {axis: entry.spec.name} | {f"{axis}.{key}": value for key, value in entry.spec.describe().items()}
     files = {"settings.json": json.dumps(params, indent=1).encode()}
     files |= {"traceback.txt": failure.details.encode()} if failure else {}
     shown = {name: show(value) for name, value in params.items()}
     tags = _provenance() | {"privileges": ", ".join(cell.info.privileges) or "none"}
+    tags["pretraining"] = ", ".join(cell.info.pretraining) or "none"
     return RunRecord(
         cell.info, cell_name(setting, cell), shown, tags, files=files, cause=failure.cause if failure else ""
     )
@@ -75,7 +76,14 @@ class Scorer:
         }
         record = unscored_record(self._dataset, self._setting, cell)
         tags = {**record.tags, "device": trained.device, "precision": trained.precision}
-        return replace(record, tags=tags, metrics=scores, curves=trained.curves, files={**record.files, **files})
+        return replace(
+            record,
+            tags=tags,
+            metrics=scores,
+            curves=trained.curves,
+            files={**record.files, **files},
+            model=trained.model_files,
+        )
 
     @cached_property
     def _mask_csv(self) -> bytes:

@@ -17,3 +17,9 @@ class ERM(Strategy):
 
     def loss(self, logits: Tensor, batch: Batch) -> Tensor:
         return cross_entropy(logits, batch.labels)
+
+
+class Oracle(ERM):
+    """The ceiling: cross-entropy on the rows that were not flipped. Reports mark it and leave it out of rankings."""
+
+    clean_rows_only = True

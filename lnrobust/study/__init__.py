@@ -1,6 +1,6 @@
 """The study file as frozen values, with the keys and random streams that derive from it."""
 
-from lnrobust.study.cells import CellInfo, Pick, RowFacts, StoredPlan
+from lnrobust.study.cells import ORACLE, CellInfo, Pick, RowFacts, StoredPlan
 from lnrobust.study.components import Component, Registry, Spec, show, with_options
 from lnrobust.study.data import DataOptions, Names
 from lnrobust.study.keys import digest, stream_seed
@@ -11,6 +11,7 @@ from lnrobust.study.schema import MAX_CELLS, Choice, Group, Reduction, ReportOpt
 
 __all__ = [
     "MAX_CELLS",
+    "ORACLE",
     "Augmentation",
     "CellInfo",
     "Choice",

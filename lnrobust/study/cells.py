@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict
 
 from lnrobust.study.schema import ReportOptions
 
+ORACLE = "true mask"  # the privilege that keeps a strategy out of rankings
+
 
 class _Stored(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -45,6 +47,8 @@ class CellInfo(_Stored):
     strategy: Pick
     privileges: tuple[str, ...]
     detectors: dict[str, Pick]  # by the key of their scores
+    pretraining: tuple[str, ...] = ()  # the published weights that it draws on
+    own_recipe: dict[str, Any] | None = None  # of a strategy that brings its network and recipe
 
 
 class RowFacts(_Stored):

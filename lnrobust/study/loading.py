@@ -20,8 +20,7 @@ def load_study(
     """
     values = source if isinstance(source, Mapping) else read_study_file(Path(source))
     changes = dict(overrides or {}) | ({} if data is None else {"data.source": data})
-    for dotted, value in changes.items():
-        values = _override(values, dotted.split("."), value, dotted)
+    values = with_overrides(values, changes)
     if isinstance(source, Mapping):
         return Study.parse(values, "the study")
     study = Study.parse(values, str(source))
@@ -30,9 +29,15 @@ def load_study(
     return study.model_copy(update={"data": rebased})
 
 
+def with_overrides(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> Mapping[str, Any]:
+    for dotted, value in overrides.items():
+        values = _override(values, dotted.split("."), value, dotted)
+    return values
+
+
 def read_study_file(path: Path) -> dict[str, Any]:
     try:
-        values = _parse_yaml(path.read_bytes(), str(path))
+        values = parse_yaml(path.read_bytes(), str(path))
     except OSError as error:
         raise InputError(f"cannot read the study file {path}: {error.strerror}.") from None
     if not isinstance(values, dict):
@@ -47,11 +52,11 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
         key, equals, value = assignment.partition("=")
         if not equals:
             raise InputError(f"--set {assignment}: expected KEY=VALUE, such as training.epochs=2.")
-        overrides[key.strip()] = _parse_yaml(value, f"--set {key}")
+        overrides[key.strip()] = parse_yaml(value, f"--set {key}")
     return overrides
 
 
-def _parse_yaml(content: bytes | str, where: str) -> Any:
+def parse_yaml(content: bytes | str, where: str) -> Any:
     try:
         return YAML(typ="safe", pure=True).load(content)
     except DuplicateKeyError as error:

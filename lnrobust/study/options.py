@@ -72,7 +72,8 @@ class Options(BaseModel):
 
 
 def _explain(errors: list[ErrorDetails]) -> str:
-    first = errors[0]
+    # Of a union's members, one that got as far as its own check knows best what is wrong.
+    first = next((error for error in errors if error["type"] == "value_error"), errors[0])
     # Pydantic also puts list positions and the members of a union in the location; users know only the keys.
     path = [part for part in first["loc"] if isinstance(part, str) and part.isidentifier() and part not in _TYPES]
     prefix = f"{'.'.join(path)}: " if path else ""

@@ -1,8 +1,13 @@
 """The `training` section of a study."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from lnrobust.study.options import Options, option
+
+ENCODER, ENCODER_SIZE = "vit_small_patch14_dinov2.lvd142m", 112
+# What shapes the evidence, which all strategies of a setting share.
+SHARED_KEYS = frozenset({"warmup_folds", "warmup_epochs", "encoder", "encoder_size"})
 
 
 class Augmentation(Options):
@@ -36,10 +41,13 @@ class Recipe(Options):
         "unit", "`unit` divides by 255; the others rescale each image by its own statistics"
     )
     augment: Augmentation | None = option(None, "Random changes to training images")
+    average_flips: bool = option(False, "Predict the mean over the mirror images that `augment` uses", neutral=False)
     precision: Literal["auto", "fp32", "bf16"] = option("auto", "`auto` is bf16 where the hardware has it natively")
     threads: int = option(1, "Processor threads per cell; it can change a result's last digits", ge=1)
     warmup_folds: int = option(2, "Folds for the out-of-fold probabilities", ge=2)
     warmup_epochs: int = option(2, "Epochs per warm-up fold", ge=1)
+    encoder: str = option(ENCODER, "The timm model whose embeddings serve as evidence", neutral=ENCODER)
+    encoder_size: int = option(ENCODER_SIZE, "The side at which it sees images", ge=16, le=1024, neutral=ENCODER_SIZE)
 
     @property
     def consults_validation(self) -> bool:
@@ -47,6 +55,14 @@ class Recipe(Options):
 
     def updated(self, changes: dict[str, Any], where: str) -> "Recipe":
         return Recipe.parse(self.model_dump() | changes, where) if changes else self
+
+    def replaced(self, values: Mapping[str, Any]) -> "Recipe":
+        """Another recipe altogether, with this one's evidence and use of the hardware."""
+        return Recipe(**self.model_dump(include={*SHARED_KEYS, "precision", "threads"}), **values)
+
+    def for_margins(self) -> "Recipe":
+        """The recipe of the run that measures margins: a warm-up's, at full length."""
+        return self.for_warmup().model_copy(update={"epochs": self.epochs})
 
     def for_warmup(self) -> "Recipe":
         """The recipe of one warm-up fold, which is short and never looks at validation labels."""

@@ -123,4 +123,5 @@ class Study(Options):
         None, "Detectors to score; by default the warm-up's five if a strategy needs the warm-up, else none"
     )
     training: Annotated[tuple[Recipe, ...], Axis] = option({}, "The recipe")
+    save_models: bool = option(False, "Store each cell's model in its run, for `lnrobust predict`")
     report: ReportOptions = option({}, "What the report singles out")

@@ -31,6 +31,7 @@ class RunRecord:
     curves: Mapping[str, list[float]] = field(default_factory=dict)
     files: Mapping[str, bytes] = field(default_factory=dict)
     detectors: tuple[DetectorRecord, ...] = ()
+    model: Mapping[str, bytes] = field(default_factory=dict)  # its files, if it is saved
     cause: str = ""
 
 
@@ -46,6 +47,11 @@ class StoredRun:
     metrics: Mapping[str, float]
     tags: Mapping[str, str]
     detectors: Mapping[str, str]  # key to cause, which is empty where the scores are stored
+    has_model: bool
+
+    @property
+    def lacks_model(self) -> bool:
+        return self.finished and not self.has_model
 
     def has_scores(self, detector_key: str) -> bool:
         return self.detectors.get(detector_key) == ""

@@ -95,6 +95,18 @@ class Store:
         self.require()
         raise InputError(f"{self.name}: {unknown('study', name, self.study_names())}")
 
+    def study_of(self, run_id: str) -> StudyLog:
+        self.require()
+        try:
+            experiment = self.client.get_experiment(self.client.get_run(run_id).info.experiment_id)
+        except MlflowException as error:
+            if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+                raise
+            raise InputError(
+                f"{self.name} has no run '{run_id}'. `lnrobust train` prints a model's id; results.csv has each cell's."
+            ) from None
+        return StudyLog(self.client, experiment, partial(self.lock, experiment.name))
+
     def create(self, name: str) -> StudyLog:
         """Open a study, making it first if it is new."""
         client = self.client

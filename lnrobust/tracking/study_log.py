@@ -17,11 +17,13 @@ from mlflow.exceptions import MlflowException
 from lnrobust.errors import InputError
 from lnrobust.files import atomic
 from lnrobust.study import CellInfo, StoredPlan, digest
+from lnrobust.tracking import models
 from lnrobust.tracking.records import FORMAT_VERSION, DetectorRecord, RunRecord, StoredRun
 
 FORMAT_TAG = "lnrobust.format"
 _KIND, _KEY, _CELL, _CAUSE = "lnrobust.kind", "lnrobust.key", "lnrobust.cell", "lnrobust.cause"
 _SETTING, _DETECTOR, _PLAN = "lnrobust.setting", "lnrobust.detector.", "lnrobust.plan."
+_MODEL = "lnrobust.model"
 _SCORED = "scored"
 _LONGEST_TEXT = 4000  # MLflow's limits on tags and params lie above this
 
@@ -56,9 +58,11 @@ class StudyLog:
             self._client.delete_run(earlier.id)
         tags = {_KEY: record.cell.key, _SETTING: setting, _CELL: record.cell.model_dump_json()}
         tags |= {_CAUSE: record.cause[:_LONGEST_TEXT]} if record.cause else {}
+        tags |= {_MODEL: models.FOLDER} if record.model else {}
+        files = {**record.files, **(models.as_mlflow_model(record.model) if record.model else {})}
         run = self._create("cell", record.name, {**record.tags, **tags}, record.metrics.get("seconds", 0))
         curves = [(name, value, epoch) for name, curve in record.curves.items() for epoch, value in enumerate(curve, 1)]
-        self._log(run, record.detectors, record.files, record.params, record.metrics, curves)
+        self._log(run, record.detectors, files, record.params, record.metrics, curves)
         self._client.set_terminated(run.info.run_id, "FAILED" if record.cause else "FINISHED")
 
     def add_detectors(self, run: StoredRun, detectors: Iterable[DetectorRecord]) -> None:
@@ -66,6 +70,13 @@ class StudyLog:
 
     def read(self, run: StoredRun, path: str) -> bytes:
         return self._read(run.id, run.artifact_uri, path)
+
+    def read_model(self, run_id: str, names: Iterable[str]) -> list[bytes]:
+        """Read files of the model that a cell saved."""
+        run = self._client.get_run(run_id)
+        if _MODEL not in run.data.tags or run.info.status != "FINISHED":
+            raise InputError(f"the run {run_id} has no model. Run its study again with `save_models: true`.")
+        return [self._read(run_id, run.info.artifact_uri, f"{models.OWN_FILES}/{name}") for name in names]
 
     def log_plan(self, plan: StoredPlan) -> None:
         """Record what a command means to do. A plan that is already there only becomes the newest."""
@@ -176,6 +187,7 @@ def _stored(run: Run) -> StoredRun:
         cause=tags.get(_CAUSE, ""),
         metrics=run.data.metrics,
         tags=tags,
+        has_model=_MODEL in tags,
         detectors={
             tag.removeprefix(_DETECTOR): "" if outcome == _SCORED else outcome
             for tag, outcome in tags.items()

@@ -22,6 +22,8 @@ class Classifier(nn.Module):
         self.normalisation, self.precision = normalisation, precision
 
     def forward(self, images: Tensor) -> Tensor:
+        if images.ndim == 2:  # embeddings, whose head is too small to gain from reduced precision
+            return self.network(images)
         images = normalise(images, self.normalisation)
         with torch.autocast(images.device.type, torch.bfloat16, enabled=self.precision == "bf16"):
             return self.network(images).float()

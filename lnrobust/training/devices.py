@@ -45,6 +45,11 @@ def resolve_precision(precision: str, device: torch.device) -> str:
     return "bf16" if native else "fp32"
 
 
+def hardware(device: torch.device, precision: str) -> list[str]:
+    """What a cache key must say of the machine, or a warm cache could change a cell's numbers."""
+    return [device_name(device), resolve_precision(precision, device), torch.__version__]
+
+
 @contextmanager
 def reproducible(device: torch.device, threads: int) -> Iterator[None]:
     """Run a job quietly, with fixed threads and deterministic kernels, and leave the process as it was."""

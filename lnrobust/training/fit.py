@@ -1,25 +1,26 @@
 """Training one strategy."""
 
+import time
 import zipfile
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import torch
 from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
-from torch import nn
 
 from lnrobust.data import Images
 from lnrobust.detection import Evidence
 from lnrobust.networks import Network
 from lnrobust.strategies import Strategy
 from lnrobust.study import Recipe
-from lnrobust.training.classifier import Classifier, predict
-from lnrobust.training.datamodule import Labelled, NoisyDataModule, Pixels
+from lnrobust.training.classifier import Classifier
+from lnrobust.training.datamodule import Labelled, NoisyDataModule
 from lnrobust.training.devices import resolve_precision
+from lnrobust.training.inputs import Inputs
+from lnrobust.training.model import Model
 from lnrobust.training.monitor import History, Monitor
 
 _OPTIMIZERS = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW, "sgd": partial(torch.optim.SGD, momentum=0.9)}
@@ -33,14 +34,8 @@ class Seeds:
 
 @dataclass(frozen=True)
 class Fitted:
-    classifiers: list[nn.Module]
+    model: Model
     history: History
-    batch_size: int
-    device: torch.device
-
-    def predict(self, images: Images) -> np.ndarray:
-        """Return (n, K) probabilities."""
-        return predict(self.classifiers, Pixels(images, self.device).in_order(self.batch_size)).mean(0)
 
 
 def fit(
@@ -56,10 +51,12 @@ def fit(
     checkpoint: Path | None = None,
 ) -> Fitted:
     """Train on `images` and the evidence's given labels, going on from `checkpoint` if an earlier try left one."""
-    monitor = Monitor(recipe, val, device, checkpoint)
+    inputs_of = partial(Inputs, network=network, precision=recipe.precision, device=device)
+    inputs = inputs_of(images)
+    monitor = Monitor(recipe, (inputs_of(val.images), val.labels) if val else None, checkpoint)
     precision = resolve_precision(recipe.precision, device)
     torch.manual_seed(seeds.init)
-    networks = (network.build(images.shape, evidence.class_count) for _ in range(strategy.copies))
+    networks = (network.build(inputs.shape, evidence.class_count) for _ in range(strategy.copies))
     strategy.attach([Classifier(each, recipe.normalise, precision) for each in networks], partial(_optimize, recipe))
 
     evidence = evidence.only(strategy.needs)
@@ -67,7 +64,7 @@ def fit(
     kept = strategy.rows(evidence)
     if kept.sum() < 2:
         raise ValueError(f"only {kept.sum()} of {len(kept)} rows are left to train on")
-    data = NoisyDataModule(Labelled(images, evidence.given_labels), kept, recipe, seeds.order, device)
+    data = NoisyDataModule(inputs, evidence.given_labels, kept, recipe, seeds.order)
 
     trainer = Trainer(
         accelerator=device.type,
@@ -90,7 +87,12 @@ def fit(
     if history.kept_weights:
         strategy.networks.load_state_dict(history.kept_weights)
     classifiers = [strategy.networks[index].to(device) for index in history.kept_networks]
-    return Fitted(classifiers, history, recipe.batch_size, device)
+    model, balanced = Model(network, recipe, classifiers, device), strategy.options.decision == "balanced"
+    if balanced or strategy.partner:
+        started = time.perf_counter()
+        model = model.decided(balanced, Labelled(images, evidence.given_labels), val, strategy.partner)
+        history.seconds += time.perf_counter() - started
+    return Fitted(model, history)
 
 
 def _optimize(recipe: Recipe, module: LightningModule) -> OptimizerLRScheduler:

@@ -16,7 +16,7 @@ from lnrobust.metrics import balanced_accuracy
 from lnrobust.strategies import Selection
 from lnrobust.study import Recipe
 from lnrobust.training.classifier import Diverged, predict
-from lnrobust.training.datamodule import Labelled, Pixels
+from lnrobust.training.inputs import Inputs
 
 # A cell that has run this long since its last checkpoint writes one at the end of the epoch.
 CHECKPOINT_SECONDS = 30.0
@@ -47,10 +47,9 @@ def choose_networks(selection: Selection, labels: np.ndarray, probabilities: np.
 class Monitor(Callback):
     """The host reads from the device only here, once per epoch."""
 
-    def __init__(self, recipe: Recipe, val: Labelled | None, device: torch.device, checkpoint: Path | None) -> None:
+    def __init__(self, recipe: Recipe, val: tuple[Inputs, np.ndarray] | None, checkpoint: Path | None) -> None:
         self.history = History()
-        self._recipe, self._checkpoint = recipe, checkpoint
-        self._val = None if val is None else (Pixels(val.images, device), val.labels)
+        self._recipe, self._val, self._checkpoint = recipe, val, checkpoint
         self._losses: list[Tensor] = []
         self._ticked = time.perf_counter()
         self._save_at = self._ticked + CHECKPOINT_SECONDS
@@ -77,9 +76,9 @@ class Monitor(Callback):
                 trainer.save_checkpoint(temporary, weights_only=False)
             self._save_at = now + max(CHECKPOINT_SECONDS, CHECKPOINT_PATIENCE * (time.perf_counter() - now))
 
-    def _validate(self, trainer: Trainer, strategy: Any, pixels: Pixels, labels: np.ndarray) -> None:
+    def _validate(self, trainer: Trainer, strategy: Any, inputs: Inputs, labels: np.ndarray) -> None:
         recipe, history = self._recipe, self.history
-        each = predict(strategy.networks, pixels.in_order(recipe.batch_size))
+        each = predict(strategy.networks, inputs.in_order(recipe.batch_size))
         strategy.train()
         networks = choose_networks(strategy.selection, labels, each)
         probabilities = each[networks].mean(0)

@@ -27,6 +27,12 @@ def normalise(images: Tensor, rule: str) -> Tensor:
     return images
 
 
+def mirror_axes(how: Augmentation) -> list[list[int]]:
+    """List the axes to flip for each mirror image that `how` can make, starting with the image itself."""
+    axes = [[], [3]] if how.horizontal_flip else [[]]
+    return axes + [[2, *each] for each in axes if how.vertical_flip]
+
+
 def augment(images: Tensor, how: Augmentation) -> Tensor:
     """Change each image at random. All geometric changes share one resampling."""
     count, _, height, width = images.shape

@@ -13,9 +13,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lnrobust.analysis import plots
 from lnrobust.analysis.document import Chapter, Plot, Table
-from lnrobust.analysis.output.tables import to_csv, to_latex
+from lnrobust.analysis.output.tables import to_latex
 from lnrobust.errors import InputError
 from lnrobust.files import atomic
+from lnrobust.text import to_csv
 
 PAGE = "report.html"
 _DPI = 160

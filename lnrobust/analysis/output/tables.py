@@ -1,11 +1,10 @@
-"""Tables as CSV and LaTeX."""
+"""Tables as LaTeX."""
 
 import re
 
 import pandas as pd
 
 from lnrobust.analysis.document import Table
-from lnrobust.text import escape_cell
 
 _LATEX = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
@@ -14,18 +13,6 @@ _LATEX = str.maketrans(
     | {"−": "$-$", "–": "--", "±": r"$\pm$", "×": r"$\times$", "·": r"$\cdot$", "χ": r"$\chi$", "²": "$^2$"}
     | {"≥": r"$\geq$", "≤": r"$\leq$"}
 )
-
-
-def to_csv(frame: pd.DataFrame) -> str:
-    """Numbers keep their full precision; text is kept from being taken for a formula."""
-    frame = frame.rename(columns=lambda name: escape_cell(name.strip()))
-    for name in frame.select_dtypes(exclude="number"):
-        frame[name] = frame[name].map(_csv_text, na_action="ignore")
-    return frame.to_csv(index=False, lineterminator="\n")
-
-
-def _csv_text(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else escape_cell(str(value))
 
 
 def to_latex(table: Table) -> str:

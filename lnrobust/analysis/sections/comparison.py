@@ -1,12 +1,14 @@
 """Balanced accuracy of each arm: overall, against the rate, and at the designated endpoint."""
 
+import itertools
 from functools import partial
 
 import pandas as pd
 
 from lnrobust.analysis import plots
 from lnrobust.analysis.document import Plot, Section, Table, listed
-from lnrobust.analysis.results import Results, complete_blocks, matched
+from lnrobust.analysis.naming import varying
+from lnrobust.analysis.results import Results, complete_blocks, contenders, is_control, matched
 from lnrobust.analysis.sections.common import at_endpoint, bounds, interval_note, mean_points, verdict, with_clean
 from lnrobust.text import counted
 
@@ -15,7 +17,7 @@ _MOST_NOISE_COLUMNS = 5
 
 
 def section(results: Results, looks: plots.Looks) -> Section:
-    section = Section("Balanced accuracy", findings=_findings(results))
+    section = Section("Balanced accuracy", findings=[*_findings(results), *_gains_over_controls(results)])
     if len(results.noisy.dropna(subset="rate")):
         section.items.append(_rate_plot(results, looks))
     section.items.append(overall_table(results))
@@ -46,13 +48,15 @@ def overall_table(results: Results) -> Table:
         if len(results.noisy) and len(clean):
             row["clean"] = results.clean[results.clean["arm"] == arm][SCORE].mean()
             row["degradation"] = clean.mean() - row["mean"]
-        if len(shared) < len(pooled):
+        if len(shared) < len(contenders(pooled)):
             row |= {"n shared": (shared["arm"] == arm).sum(), "shared mean": shared[shared["arm"] == arm][SCORE].mean()}
         if pooled["single_class"].any():
             row["single-class models"] = own["single_class"].sum()
         rows.append(row)
     frame = pd.DataFrame(rows)
     frame = frame.sort_values("shared mean" if "shared mean" in frame else "mean", ascending=False, kind="stable")
+    ceilings = frame[results.arm_kind].isin(pooled.loc[pooled["ceiling"], "arm"])
+    frame = pd.concat([frame[~ceilings], frame[ceilings]])
     caption = (
         f"Test balanced accuracy over n {'noisy' if len(results.noisy) else 'clean'} settings, with the sample SD. "
     )
@@ -60,6 +64,8 @@ def overall_table(results: Results) -> Table:
     if "degradation" in frame:
         caption += f" Degradation is the clean mean of {results.reference} ({clean.mean():.3f}, n = {len(clean)})"
         caption += " minus the mean."
+    if ceilings.any():
+        caption += " A ceiling was told which labels are wrong, so it stands last and is not ranked."
     if "shared mean" in frame:
         caption += " Not all have finished the same settings, so compare the shared means."
     return Table("comparison", caption, frame)
@@ -97,6 +103,21 @@ def _findings(results: Results) -> list[str]:
     return findings
 
 
+def _gains_over_controls(results: Results) -> list[str]:
+    """Say how much of `robust`'s score is due to noise handling, wherever its fair control was run."""
+    arms = dict(iter(results.pooled.groupby("arm", sort=False)))
+    picks = {arm: results.places[own.index[0]].cell.strategy for arm, own in arms.items()}
+    findings = []
+    for arm, control in itertools.permutations(arms, 2):
+        alike = picks[arm].name == "robust" and varying([picks[arm].options, picks[control].options]) == ["correction"]
+        if alike and is_control(picks[control]):
+            first, second = matched(arms[arm], arms[control], ["block"])
+            if len(first):
+                gain = results.interval(first, second)
+                findings.append(f"Noise handling alone: {arm} minus its fair control is {gain:+}{verdict(gain)}.")
+    return findings
+
+
 def _rate_plot(results: Results, looks: plots.Looks) -> Plot:
     cells = with_clean(results)
     clean = results.clean[results.clean["arm"] == results.reference][SCORE]
@@ -114,7 +135,7 @@ def _rate_plot(results: Results, looks: plots.Looks) -> Plot:
 def _add_endpoint(section: Section, results: Results) -> None:
     if (cells := at_endpoint(results)) is None:
         return
-    if (cells := complete_blocks(cells)).empty:
+    if (cells := complete_blocks(contenders(cells))).empty:
         section.text.append("The designated endpoint does not name exactly one setting with finished cells.")
         return
     rows = [

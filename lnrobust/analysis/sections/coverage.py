@@ -69,4 +69,6 @@ def _setup(results: Results) -> pd.DataFrame:
         for row, label in done[axis].drop_duplicates().items():
             pick = getattr(results.places[row].cell, axis)
             rows[f"{axis} {label}"] = show({"name": pick.name} | pick.options)
+    for row, label in done.loc[done["brings_network"], "strategy"].drop_duplicates().items():
+        rows[f"training of {label}"] = show(results.places[row].cell.own_recipe)
     return pd.DataFrame(rows.items(), columns=["item", "value"])

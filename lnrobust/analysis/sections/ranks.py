@@ -31,7 +31,7 @@ def section(results: Results, looks: plots.Looks) -> Section | None:
             f"Tests need at least {statistics.FEWEST_BLOCKS} settings that all have finished, "
             f"and this study has {len(scores)}, so they give no p-value."
         )
-    elif len(arms) > 2:
+    elif len(scores.columns) > 2:
         _add_friedman(section, scores, results.arm_kind, looks)
 
     named = [pair for pair in results.options.contrasts if set(pair) <= set(arms)]

@@ -6,7 +6,7 @@ import pandas as pd
 
 from lnrobust.analysis import plots
 from lnrobust.analysis.document import Plot, Section, Table
-from lnrobust.analysis.results import Results, complete_blocks, matched, percent
+from lnrobust.analysis.results import Results, complete_blocks, contenders, matched, percent
 from lnrobust.analysis.sections.common import bounds, interval_note
 from lnrobust.analysis.sections.groups import MACRO, large_groups, scores_by_class, targeted_attribute
 from lnrobust.text import slug
@@ -54,7 +54,7 @@ def _heat_maps(results: Results, cells: pd.DataFrame, subject: str) -> list[Plot
 
 
 def _add_ranking(section: Section, results: Results) -> None:
-    shared = complete_blocks(results.done)
+    shared = complete_blocks(contenders(results.done))
     untouched = shared.index.isin(results.clean.index)
     changed, baseline = matched(shared[~untouched], shared[untouched], ["arm", "seed"])
     if changed.empty:

@@ -1,0 +1,1 @@
+"""Single models for use: training one with no study file, and predicting with a saved one."""
