@@ -6,9 +6,9 @@ import pytest
 
 import lnrobust
 from lnrobust.study import read_study_file
-from tests.support import ROOT
+from tests.support import ROOT, TINY_ENCODER
 
-pytestmark = pytest.mark.usefixtures("workspace")
+pytestmark = pytest.mark.usefixtures("workspace", "weights")
 
 LESIONS = ["akiec", "bcc", "bkl", "df", "mel", "nv", "vasc"]
 FINDINGS = ["No Finding", "Effusion", "Atelectasis", "Infiltration", "Effusion|Mass"]
@@ -30,8 +30,19 @@ def chest():
     return people(FINDINGS, sexes=("F", "M"))
 
 
+def crowd():
+    arrays = people(["cat", "dog", "frog"])
+    labels = arrays["labels"]
+    mistaken = np.where(np.arange(len(labels)) % 5, labels, "cat")
+    return arrays | {"metadata": pd.DataFrame({"clean": labels, "random1": mistaken, "aggregate": mistaken})}
+
+
 STUDIES = {
     "demo": (36, None),
+    "robust-dermamnist": (78, skin),
+    "robust-random-noise": (8, skin),
+    "robust-pneumonia": (6, lambda: people(["normal", "pneumonia"])),
+    "robust-cifar10n": (4, crowd),
     "dermamnist": (234, skin),
     "dermamnist-agreement": (20, skin),
     "dermamnist-attributes": (30, skin),
@@ -55,7 +66,7 @@ STUDIES = {
 def run(name, overrides, **arguments):
     data = STUDIES[name][1]
     path = ROOT / "experiments" / f"{name}.yaml"
-    overrides = overrides | {"data.metadata": None}
+    overrides = overrides | {"data.metadata": None} | {f"training.{key}": value for key, value in TINY_ENCODER.items()}
     return lnrobust.run(path, data=data and data(), overrides=overrides, workers=0, quiet=True, **arguments)
 
 
@@ -73,10 +84,17 @@ def test_a_dry_run_counts_the_whole_grid(name):
 @pytest.mark.parametrize("name", STUDIES)
 def test_a_shrunken_run_finishes(name):
     whole = read_study_file(ROOT / "experiments" / f"{name}.yaml")
-    overrides = {"rates": whole["rates"][-1:], "seeds": [0], "training.epochs": 1, "training.precision": "fp32"}
+    overrides = {
+        "rates": whole.get("rates", [0])[-1:],
+        "seeds": [0],
+        "training.epochs": 1,
+        "training.precision": "fp32",
+    }
     overrides |= {"data.per_class": 160 if name.startswith("subgroup") else 20}
     if "networks" in whole:
         overrides |= {"networks": whole["networks"][:1], "data.size": 64 if "alexnet" in whole["networks"][:1] else 32}
+    if name.startswith("robust"):
+        overrides["strategies"] = [{"name": "robust", "training": {"epochs": 1}}]
     if "reduction" in whole:
         overrides |= {"reduction.shares": [0, 1]}
     cells = run(name, overrides)

@@ -75,6 +75,13 @@ def test_asking_for_models_later_trains_only_the_cells_that_lack_one():
     assert first != saved == run(save_models=True)["run_id"][0] == run()["run_id"][0]
 
 
+def test_a_model_never_answers_with_names_that_were_corrected_since():
+    for names in (["a", "b", "c"], ["c", "b", "a"]):
+        scores = train(toy_arrays(), {"data.classes": names}, strategy="erm")
+        assert list(scores["class"]) == names
+        assert list(predict(scores["run_id"][0], toy_arrays()))[2:5] == [f"p({name})" for name in names]
+
+
 def test_train_then_predict_from_the_command_line(workspace):
     write_table(workspace)
     settings = [f"--set={key}={value}" for key, value in SHORT.items()]

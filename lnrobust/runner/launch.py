@@ -45,7 +45,8 @@ def launch(
     cells = tuple(cell.info for setting in settings for cell in setting.cells)
     runs = log.runs() if log else []
     again = _keys_of(rerun, cells)
-    replaced = {run.id for run in runs if run.cell.key in again or (study.save_models and run.lacks_model)}
+    replaced = {run.id for run in runs if run.cell.key in again}
+    replaced |= {run.id for run in runs if study.save_models and run.lacks_model(dataset.classes)}
     finished = finished_runs(runs, replaced)
     work = list(filter(None, (remaining(setting, finished) for setting in settings)))
 

@@ -83,6 +83,7 @@ class Scorer:
             curves=trained.curves,
             files={**record.files, **files},
             model=trained.model_files,
+            classes=classes,
         )
 
     @cached_property

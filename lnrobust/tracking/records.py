@@ -1,9 +1,9 @@
 """What is written to the store for a cell, and what is read back."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from lnrobust.study import CellInfo
+from lnrobust.study import CellInfo, digest
 
 # Stamped on every run. Raise it, and add a migration, when a change would make older runs read wrongly.
 FORMAT_VERSION = 1
@@ -32,6 +32,7 @@ class RunRecord:
     files: Mapping[str, bytes] = field(default_factory=dict)
     detectors: tuple[DetectorRecord, ...] = ()
     model: Mapping[str, bytes] = field(default_factory=dict)  # its files, if it is saved
+    classes: tuple[str, ...] = ()
     cause: str = ""
 
 
@@ -47,11 +48,11 @@ class StoredRun:
     metrics: Mapping[str, float]
     tags: Mapping[str, str]
     detectors: Mapping[str, str]  # key to cause, which is empty where the scores are stored
-    has_model: bool
+    model_classes: str  # a hash of its saved model's class names; empty where it has no model
 
-    @property
-    def lacks_model(self) -> bool:
-        return self.finished and not self.has_model
+    def lacks_model(self, classes: Sequence[str]) -> bool:
+        """Names are no part of a cell's key, but a model that answers with other names cannot serve."""
+        return self.finished and self.model_classes != digest(classes)
 
     def has_scores(self, detector_key: str) -> bool:
         return self.detectors.get(detector_key) == ""

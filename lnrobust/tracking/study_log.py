@@ -58,7 +58,7 @@ class StudyLog:
             self._client.delete_run(earlier.id)
         tags = {_KEY: record.cell.key, _SETTING: setting, _CELL: record.cell.model_dump_json()}
         tags |= {_CAUSE: record.cause[:_LONGEST_TEXT]} if record.cause else {}
-        tags |= {_MODEL: models.FOLDER} if record.model else {}
+        tags |= {_MODEL: digest(record.classes)} if record.model else {}
         files = {**record.files, **(models.as_mlflow_model(record.model) if record.model else {})}
         run = self._create("cell", record.name, {**record.tags, **tags}, record.metrics.get("seconds", 0))
         curves = [(name, value, epoch) for name, curve in record.curves.items() for epoch, value in enumerate(curve, 1)]
@@ -187,7 +187,7 @@ def _stored(run: Run) -> StoredRun:
         cause=tags.get(_CAUSE, ""),
         metrics=run.data.metrics,
         tags=tags,
-        has_model=_MODEL in tags,
+        model_classes=tags.get(_MODEL, ""),
         detectors={
             tag.removeprefix(_DETECTOR): "" if outcome == _SCORED else outcome
             for tag, outcome in tags.items()
