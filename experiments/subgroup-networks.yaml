@@ -1,4 +1,4 @@
-# Two short cells for each larger network. They show that each one trains; two epochs cannot rank them.
+# Two short cells for each larger network. They show that each one runs; two epochs cannot rank them.
 name: subgroup-networks
 data:
   source: HAM10000_metadata.csv

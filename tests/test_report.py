@@ -188,3 +188,14 @@ def test_a_swept_balance_gets_a_line_each_against_nominal_and_realised_rates():
     assert list(table["noise"]) == [f"balance(balance={value})" for value in (-1, 0, 1)]
     assert list(table["realised rate"]) == pytest.approx([0.2] * 3, abs=0.02)
     assert {"accuracy-by-rate", "accuracy-by-realised-rate"} <= files(report, "figures/*.png")
+
+
+def test_each_network_degrades_from_its_own_clean_score_and_a_collapsed_one_is_not_called_steady():
+    dead = {"name": "two-block", "label": "dead", "training": {"learning_rate": 10}}
+    cells = run(toy_arrays(side=12), networks=[dead, "compact", "two-block"], rates=[0, 0.7])
+    scores = cells.pivot(index="network", columns="rate", values="balanced_accuracy")
+    assert scores.loc["dead"].tolist() == pytest.approx([1 / 3, 1 / 3])
+    report = lnrobust.report("toy")
+    degradation = report.tables["comparison"].set_index("network")["degradation"]
+    assert degradation.to_dict() == pytest.approx((scores[0] - scores[0.7]).to_dict())
+    assert "dead loses least" not in next(each for each in report.findings if "loses least" in each)

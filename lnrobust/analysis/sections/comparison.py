@@ -37,7 +37,10 @@ def section(results: Results, looks: plots.Looks) -> Section:
 
 def overall_table(results: Results) -> Table:
     pooled, shared = results.pooled, results.shared
-    clean = results.clean[results.clean["arm"] == results.reference][SCORE]
+    # Each network is set against its own clean score; one that a strategy brings has only the reference's.
+    strategy = results.done.loc[results.done["arm"] == results.reference, "strategy"].iloc[0]
+    clean = results.clean[results.clean["strategy"] == strategy]
+    by_network = clean.groupby("network")[SCORE].mean()
     noises = pooled["noise"].unique() if 1 < pooled["noise"].nunique() <= _MOST_NOISE_COLUMNS else []
     rows = []
     for arm, own in pooled.groupby("arm", sort=False):
@@ -47,7 +50,7 @@ def overall_table(results: Results) -> Table:
         }
         if len(results.noisy) and len(clean):
             row["clean"] = results.clean[results.clean["arm"] == arm][SCORE].mean()
-            row["degradation"] = clean.mean() - row["mean"]
+            row["degradation"] = by_network.get(own["network"].iloc[0], clean[SCORE].mean()) - row["mean"]
         if len(shared) < len(contenders(pooled)):
             row |= {"n shared": (shared["arm"] == arm).sum(), "shared mean": shared[shared["arm"] == arm][SCORE].mean()}
         if pooled["single_class"].any():
@@ -62,8 +65,8 @@ def overall_table(results: Results) -> Table:
     )
     caption += interval_note(pooled)
     if "degradation" in frame:
-        caption += f" Degradation is the clean mean of {results.reference} ({clean.mean():.3f}, n = {len(clean)})"
-        caption += " minus the mean."
+        level = f"({clean[SCORE].mean():.3f}, n = {len(clean)})" if len(by_network) == 1 else "on the same network"
+        caption += f" Degradation is the clean mean of {strategy} {level} minus the mean."
     if ceilings.any():
         caption += " A ceiling was told which labels are wrong, so it stands last and is not ranked."
     if "shared mean" in frame:

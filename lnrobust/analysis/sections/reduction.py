@@ -77,8 +77,9 @@ def _add_ranking(section: Section, results: Results) -> None:
         "Rank 1 is the highest such mean, and the smallest loss; a model that learns nothing also loses nothing. "
     )
     section.items.append(Table("sensitivity", caption + interval_note(shared), frame))
-    if len(frame) > 1:
-        best, steadiest = frame.iloc[0], frame.sort_values("mean loss").iloc[0]
+    collapsed = baseline.groupby("arm")["single_class"].all()
+    if len(learners := frame[~frame.iloc[:, 0].map(collapsed)]) > 1:
+        best, steadiest = frame.iloc[0], learners.sort_values("mean loss").iloc[0]
         section.findings.append(
             f"On corrupted or reduced data {best.iloc[0]} performs best ({best['changed']:.3f}), and "
             f"{steadiest.iloc[0]} loses least ({steadiest['mean loss']:.3f}, from {steadiest['untouched']:.3f})."
