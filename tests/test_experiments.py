@@ -38,7 +38,7 @@ def crowd():
 
 
 STUDIES = {
-    "demo": (36, None),
+    "demo": (24, None),
     "robust-dermamnist": (78, skin),
     "robust-random-noise": (8, skin),
     "robust-pneumonia": (6, lambda: people(["normal", "pneumonia"])),

@@ -15,8 +15,8 @@ from lnrobust.training.model import encoder_of
 
 
 def fetch(work: Collection[Remaining], dataset: Dataset, device_id: str, announce: Announce) -> None:
-    users = (user for left in work for user in (left.setting, *left.cells))
-    for network in {id(user.network): user.network.spec for user in users}.values():
+    entries = [left.setting.network for left in work] + [cell.network for left in work for cell in left.cells]
+    for network in {id(entry): entry.spec for entry in entries}.values():
         network.build().fetch(announce)
     device = torch.device(device_id)
     for encoder, precision, split in dict.fromkeys(use for left in work for use in _embedding_uses(left, dataset)):
