@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import expit
 
 from lnrobust.data import folds
 from lnrobust.detection.evidence import Evidence
@@ -17,11 +18,13 @@ from lnrobust.detection.probe import CrossFit, Probe
 from lnrobust.detection.transition import Observed, Transition, anchor_flows
 
 # Raise this when the estimator's results change, so that stored cells that read them are run again.
-REVISION = 1
+REVISION = 2
 
 _FOLDS, _LAST_ROUNDS = 5, 2
 _FIRST_PENALTY, _PENALTY_STEP, _MOST_PENALTY_STEPS = 0.3, 2.5, 4
 _DIFFICULTY_PENALTY = 1.0
+_SWAP = 0.15  # the share that flows each way, above which two classes seem to swap
+_BARRED_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ def estimate_noise(evidence: Evidence, *, correct: bool = True) -> NoiseEstimate
     fit = _Round(linear, labels, difficulty, noise, linear.zeros(classes), _FIRST_PENALTY).again()
     if not correct:
         return fit.with_best_penalty().estimate()
-    fit = fit.with_best_start().with_difficulty().with_best_penalty()
+    fit = fit.with_best_start().without_swaps().with_difficulty().with_best_penalty()
     for _ in range(_LAST_ROUNDS):
         fit = fit.with_difficulty().again()
     return fit.estimate()
@@ -100,6 +103,22 @@ class _Round:
         guess = Transition.start(len(counts)).with_flows(anchor_flows(self.observed) * (counts[:, None] > counts))
         return min((start.again().again() for start in (self, replace(self, noise=guess))), key=lambda end: end.loss)
 
+    def without_swaps(self) -> Self:
+        """Where two classes seem to swap many labels, the rarer may be a mere copy of the other.
+
+        Start afresh from the commoner one's flow alone, with the way back barred for a while, and keep the better end.
+        """
+        matrix, shares = self.noise.matrix(expit(self.noise.rates)), self.noise.explain(self.observed).before.mean(1)
+        barred = (np.minimum(matrix, matrix.T) > _SWAP) & (shares[:, None] < shares)
+        if not barred.any():
+            return self
+        one_way = replace(self.noise.with_flows(matrix * barred.T), barred=barred)
+        tried = replace(self, noise=one_way, weights=0 * self.weights)
+        for _ in range(_BARRED_ROUNDS):
+            tried = tried.again()
+        tried = replace(tried, noise=replace(tried.noise, barred=False)).again()
+        return min(self.again(), tried, key=lambda end: end.loss)
+
     def with_best_penalty(self) -> Self:
         """Step the penalty up, or else down, for as long as held-out labels are explained better."""
         best = start = self.again()
@@ -126,10 +145,9 @@ class _Round:
     def estimate(self) -> NoiseEstimate:
         noise, probabilities = self.noise, self.noise.explain(self.observed).before
         rates = (noise.flip_chances(self.difficulty) * probabilities).sum(1) / probabilities.sum(1)
-        transition = np.diag(1 - rates) + rates[:, None] * noise.destination_shares
         probe, scale = self.linear.probe(self.weights), np.exp(noise.log_scale)
         calibrated = Probe(probe.slopes * scale, probe.bias * scale + noise.bias)
-        return NoiseEstimate(self.labels, probabilities.T, self.likelihoods.T, transition, calibrated)
+        return NoiseEstimate(self.labels, probabilities.T, self.likelihoods.T, noise.matrix(rates), calibrated)
 
     def _settled(self) -> Self:
         return replace(self, noise=self.noise.fitted(self.observed))

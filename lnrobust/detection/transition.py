@@ -18,6 +18,7 @@ from lnrobust.detection.probe import label_loss
 _MEAN_RATE, _MEAN_RATE_SD, _SCALE_SD, _TILT_SD = -3.0, 2.0, 0.5, 1.0
 _RATE_SPREAD = 0.3, 1.5  # bounds for the SD of the classes' rate logits
 _DESTINATION_SPREAD = 0.1, 4.0  # and for that of the destinations' logits
+_BARRED = -4.0  # the highest logit of a barred destination
 
 
 class Observed(NamedTuple):
@@ -50,6 +51,7 @@ class Transition:
     # A class whose labels may be mostly wrong could stand for anything. This rises only with the overall rate.
     highest_rate: float = 0.5
     noisy: bool = True  # if not, no label is wrong and only the calibration counts
+    barred: np.ndarray | bool = False  # (K, K) the flows that are held near 0
 
     @classmethod
     def start(cls, classes: int) -> Self:
@@ -66,6 +68,10 @@ class Transition:
     @property
     def destination_shares(self) -> np.ndarray:
         return softmax(np.where(np.eye(len(self.rates), dtype=bool), -np.inf, self.destinations), axis=1)
+
+    def matrix(self, rates: np.ndarray) -> np.ndarray:
+        """Return the (K, K) transition matrix at these (K,) chances of a flip."""
+        return np.diag(1 - rates) + rates[:, None] * self.destination_shares
 
     def calibrated(self, logits: np.ndarray) -> np.ndarray:
         return np.exp(self.log_scale) * logits + self.bias[:, None]
@@ -122,6 +128,8 @@ class Transition:
         bounds = Bounds(np.full(len(start), -np.inf), np.full(len(start), np.inf))
         bounds.ub[:classes] = logit(self.highest_rate) / steps[:classes]
         bounds.lb[2 * classes] = 0  # a negative tilt would only be cross-fitting's own slight anticorrelation
+        ceilings = np.where(self.barred, _BARRED, np.full_like(self.destinations, np.inf)).ravel()
+        bounds.ub[-len(ceilings) :] = ceilings / steps[-len(ceilings) :]
         options = {"maxiter": 150, "ftol": 1e-7}
         found = minimize(objective, start, jac=True, bounds=bounds, method="L-BFGS-B", options=options)
         return self.at(found.x * steps)._with_spreads(observed)
