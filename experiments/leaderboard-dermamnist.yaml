@@ -24,4 +24,10 @@ strategies:
   - {name: oracle, decision: balanced}
 detectors: [estimator, knn, aum, loss-gmm, rarity]
 training:
-  {epochs: 10, batch_size: 128, optimizer: adamw, learning_rate: 0.001, weight_decay: 0.05, schedule: one-cycle, validation: noisy}
+  epochs: 10
+  batch_size: 128
+  optimizer: adamw
+  learning_rate: 0.003
+  weight_decay: 0.05
+  schedule: one-cycle
+  validation: noisy

@@ -1,6 +1,21 @@
 """Label noise in medical image classification."""
 
-from lnrobust.api import components, predict, report, run, status, train, ui
+from lnrobust.api.audits import audit, blind, readings
+from lnrobust.api.models import predict, train
+from lnrobust.api.studies import components, report, run, status, ui
 from lnrobust.errors import InputError, TrainingFailed
 
-__all__ = ["InputError", "TrainingFailed", "components", "predict", "report", "run", "status", "train", "ui"]
+__all__ = [
+    "InputError",
+    "TrainingFailed",
+    "audit",
+    "blind",
+    "components",
+    "predict",
+    "readings",
+    "report",
+    "run",
+    "status",
+    "train",
+    "ui",
+]

@@ -1,6 +1,7 @@
 """The errors that users are meant to read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -10,6 +11,15 @@ class InputError(Exception):
 
 class TrainingFailed(Exception):
     """The one model that was asked for could not be trained."""
+
+
+@contextmanager
+def naming(where: str) -> Iterator[None]:
+    """Say where a refusal arose."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:

@@ -16,6 +16,7 @@ COMMAND = [sys.executable, "-m", "lnrobust"]
 SIX = ["erm", "cl-conf", "fc", "mind", "co-teaching", "mind-ct"]
 QUICK = {"epochs": 2, "batch_size": 32, "precision": "fp32"}
 TINY_ENCODER = {"encoder": "test_vit.r160_in1k", "encoder_size": 32}  # its weights come from the `weights` fixture
+TINY_OVERRIDES = {f"training.{key}": value for key, value in TINY_ENCODER.items()}
 SHORT_ROBUST = {"name": "robust", "training": {"epochs": 2, "batch_size": 32}}
 
 

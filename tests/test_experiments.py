@@ -6,7 +6,7 @@ import pytest
 
 import lnrobust
 from lnrobust.study import read_study_file
-from tests.support import ROOT, TINY_ENCODER
+from tests.support import ROOT, TINY_OVERRIDES
 
 pytestmark = pytest.mark.usefixtures("workspace", "weights")
 
@@ -42,7 +42,8 @@ STUDIES = {
     "robust-dermamnist": (78, skin),
     "robust-random-noise": (8, skin),
     "robust-pneumonia": (6, lambda: people(["normal", "pneumonia"])),
-    "robust-cifar10n": (4, crowd),
+    "leaderboard-cifar10n": (30, crowd),
+    "leaderboard-dermamnist": (180, skin),
     "dermamnist": (234, skin),
     "dermamnist-agreement": (20, skin),
     "dermamnist-attributes": (30, skin),
@@ -66,7 +67,7 @@ STUDIES = {
 def run(name, overrides, **arguments):
     data = STUDIES[name][1]
     path = ROOT / "experiments" / f"{name}.yaml"
-    overrides = overrides | {"data.metadata": None} | {f"training.{key}": value for key, value in TINY_ENCODER.items()}
+    overrides = overrides | {"data.metadata": None} | TINY_OVERRIDES
     return lnrobust.run(path, data=data and data(), overrides=overrides, workers=0, quiet=True, **arguments)
 
 
@@ -95,6 +96,8 @@ def test_a_shrunken_run_finishes(name):
         overrides |= {"networks": whole["networks"][:1], "data.size": 64 if "alexnet" in whole["networks"][:1] else 32}
     if name.startswith("robust"):
         overrides["strategies"] = [{"name": "robust", "training": {"epochs": 1}}]
+    if name.startswith("leaderboard"):
+        overrides |= {"noise": whole["noise"][:1], "strategies": whole["strategies"][2:]}
     if "reduction" in whole:
         overrides |= {"reduction.shares": [0, 1]}
     cells = run(name, overrides)

@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import pandas as pd
-from matplotlib.figure import Figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class Table:
 class Plot:
     name: str
     caption: str
-    draw: Callable[[], Figure]
+    draw: Callable[[], "Figure"]
 
 
 @dataclass
@@ -60,7 +63,7 @@ def _text(column: str, value: object) -> str:
         return "–"
     if not isinstance(value, float):
         return str(value)
-    if column.startswith("p ("):
+    if column.startswith(("p (", "p_value")):
         return p_text(value)
     if column in ("rate", "reduction"):
         return f"{value:g}"

@@ -13,6 +13,7 @@ from lnrobust.analysis.reading import load_results
 from lnrobust.analysis.results import DETECTION_SCORES, Results
 from lnrobust.analysis.sections import sections_of, variants
 from lnrobust.analysis.survey import COLUMNS, cell_frame, survey
+from lnrobust.folders import write_folder
 from lnrobust.text import counted, slug, to_csv
 from lnrobust.tracking import StoreRefusal, StudyLog
 
@@ -45,7 +46,7 @@ def write_report(logs: Sequence[StudyLog], out: Path | None) -> Report:
 
     contents = files.render(title, chapters, remarks)
     folder = (out or Path("reports", slug("_".join(log.name for log in logs)))).absolute()
-    files.write(
+    write_folder(
         folder, contents | {"results.csv": to_csv(results).encode(), "detectors.csv": to_csv(detectors).encode()}
     )
     for log in logs if found else ():

@@ -1,8 +1,10 @@
 """Tests on complete blocks and on AUCs, and intervals for shares."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
@@ -24,6 +26,23 @@ def proportion(hits: np.ndarray, units: np.ndarray) -> tuple[float, float, float
     effective = min(len(hits), len(hits) ** 2 * share * (1 - share) / clustered) if clustered else unit_of_row.max() + 1
     low, high = proportion_confint(share * effective, effective, ALPHA, "wilson")
     return float(share), float(low), float(high)
+
+
+def with_interval(name: str, hits: np.ndarray, units: np.ndarray) -> dict[str, float]:
+    """`proportion`, as three columns of a table."""
+    return dict(zip((name, f"{name}_low", f"{name}_high"), proportion(hits, units), strict=True))
+
+
+def by_class(classes: Sequence[str], true: np.ndarray, called: np.ndarray, units: np.ndarray) -> pd.DataFrame:
+    """The sensitivity and specificity of `called` for each class against the rest."""
+    rows = []
+    for label, name in enumerate(classes):
+        positive = true == label
+        correct, row = (called == label) == positive, {"class": name, "n": int(positive.sum())}
+        for score, among in {"sensitivity": positive, "specificity": ~positive}.items():
+            row |= with_interval(score, correct[among], units[among])
+        rows.append(row)
+    return pd.DataFrame(rows)
 
 
 def mean_ranks(scores: np.ndarray) -> np.ndarray:

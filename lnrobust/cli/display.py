@@ -71,6 +71,10 @@ def report(written: Report) -> None:
     _show("", f"Report: {written.page}")
 
 
+def findings(lines: list[str], last: str) -> None:
+    _show(*(f"- {line}" for line in lines), "", last)
+
+
 def trained(scores: pd.DataFrame) -> None:
     shown = scores[["class", "n"]].copy()
     for score in ("sensitivity", "specificity"):

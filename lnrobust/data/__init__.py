@@ -5,6 +5,6 @@ from lnrobust.data.dataset import Dataset, Split
 from lnrobust.data.folding import folds
 from lnrobust.data.image_arrays import resized
 from lnrobust.data.images import Images
-from lnrobust.data.loading import load
+from lnrobust.data.loading import Listing, load, read
 
-__all__ = ["Dataset", "Images", "Split", "catalogue", "folds", "load", "resized"]
+__all__ = ["Dataset", "Images", "Listing", "Split", "catalogue", "folds", "load", "read", "resized"]

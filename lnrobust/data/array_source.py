@@ -1,6 +1,7 @@
 """Sources whose images are arrays, in memory or in an npz."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -42,7 +43,22 @@ def array_source(
         table = _join(table, keys, metadata, notes)
     # Numbers within a split stop being unique once the rows are split afresh.
     ids = table["index"] if options.split in (None, "split") else keys
-    return Source(name, table, ids, partial(read_stacks, list(stacks.values()), options=options), class_names, findings)
+    read = partial(read_stacks, list(stacks.values()), options=options)
+    return Source(name, table, ids, read, keys.rename("image"), class_names=class_names, finding_columns=findings)
+
+
+def listed_in(table: pd.DataFrame, name: str, arrays: Source, options: DataOptions, notes: Notes) -> Source:
+    """Take the rows of `arrays` that a table names, as `train/17`. The table's columns replace the arrays' own."""
+    ids = table[columns.required("image", options.image, table)]
+    rows = ids.map(dict(zip(arrays.addresses, arrays.table.index, strict=True)))
+    notes.bad_rows(ids[rows.isna()].tolist(), f"whose image is not in {arrays.origin}", "Name images like train/17")
+    again = rows.notna() & rows.duplicated()
+    notes.bad_rows(ids[again].tolist(), "with the same image as an earlier row", "Keep one row per image")
+    kept = rows.notna() & ~again
+    table = table[kept].set_axis(rows[kept].astype(int))
+    table = table.join(arrays.table.drop(columns=[*table, "label", *arrays.finding_columns], errors="ignore"))
+    ids = table[ids.name]
+    return replace(arrays, name=name, table=table, ids=ids, addresses=ids, finding_columns=())
 
 
 def _stack(arrays: Mapping[str, Any], name: str) -> Stack:

@@ -24,6 +24,10 @@ def catalogue() -> dict[str, str]:
     return lines
 
 
+def is_built_in(name: str) -> bool:
+    return name in ("digits", medmnist_name(name))
+
+
 def digits() -> dict[str, np.ndarray]:
     """Return scikit-learn's digits in the npz layout, split 7:1:2 as most MedMNIST sets are."""
     from sklearn.datasets import load_digits

@@ -30,18 +30,25 @@ class Split:
     subclasses: pd.DataFrame | None = None  # a bool column per finding, or per class before merging
     table: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)  # all the source's columns: never log it
     vocabulary: Vocabulary | None = field(default=None, repr=False)
-    source_rows: np.ndarray | None = field(default=None, repr=False)  # in the index of the source's table
+    source_rows: np.ndarray = field(default_factory=lambda: np.empty(0), repr=False)  # in the source's table
 
     def __post_init__(self) -> None:
         """Give the fields that were left out their row per image."""
         if not len(self.ids):
             object.__setattr__(self, "ids", np.arange(len(self)).astype(str))
+        if not len(self.source_rows):
+            object.__setattr__(self, "source_rows", np.arange(len(self)))
         for name in ("attributes", "table"):
             if getattr(self, name).empty and len(self):
                 object.__setattr__(self, name, pd.DataFrame(index=range(len(self))))
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @property
+    def unit_numbers(self) -> np.ndarray:
+        """`units`, or where there are none a number of its own for each row."""
+        return np.arange(len(self)) if self.units is None else self.units
 
     def take(self, positions: np.ndarray) -> Self:
         def rows_of(frame: pd.DataFrame) -> pd.DataFrame:
@@ -56,7 +63,7 @@ class Split:
             ids=self.ids[positions],
             subclasses=None if self.subclasses is None else rows_of(self.subclasses),
             table=rows_of(self.table),
-            source_rows=None if self.source_rows is None else self.source_rows[positions],
+            source_rows=self.source_rows[positions],
         )
 
     def select(self, where: Mapping[str, Any]) -> np.ndarray:

@@ -45,13 +45,10 @@ def folder_source(folder: Path, options: DataOptions, notes: Notes) -> Source:
     return _source(tree.root.name, table, table["image"], files, tree, options, notes)
 
 
-def table_source(path: Path, options: DataOptions, notes: Notes) -> Source:
-    table = read_table(path, notes)
-    repeats = table.duplicated()
-    notes.dropped(int(repeats.sum()), "for repeating another in every cell")
-    table = table[~repeats]
+def table_source(table: pd.DataFrame, name: str, folder: Path, options: DataOptions, notes: Notes) -> Source:
+    """Find the images that a table names under `folder`."""
     ids = table[columns.required("image", options.image, table)]
-    tree = ImageTree(Path(options.image_folder).expanduser() if options.image_folder else path.parent)
+    tree = ImageTree(folder)
     files = ids.map(tree.find)
     if files.isna().all():
         raise InputError(
@@ -61,7 +58,7 @@ def table_source(path: Path, options: DataOptions, notes: Notes) -> Source:
     patients = ids.str.extract(_CHEXPERT_PATIENT, expand=False)
     if patients.notna().any() and not columns.recognise("unit", table):
         table = table.assign(patient=patients.fillna(""))
-    return _source(path.stem, table, ids, files, tree, options, notes)
+    return _source(name, table, ids, files, tree, options, notes)
 
 
 def _source(
@@ -88,7 +85,8 @@ def _source(
         if column in table:
             del metadata[column]
         table = join(table, files.map(str), metadata, partners, notes)
-    return Source(name, table, ids, partial(read_files, files, root=tree.root, options=options, notes=notes))
+    read = partial(read_files, files, root=tree.root, options=options, notes=notes)
+    return Source(name, table, ids, read, ids, str(tree.root))
 
 
 def _folder_at(inside: str, depth: int) -> str:

@@ -4,7 +4,6 @@ import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +25,6 @@ Decoded = np.ndarray | Exception
 
 _MAX_THREADS = 16  # each holds a full-sized image
 _MAX_BATCH = 32
-_WORTH_ANNOUNCING = 500
 
 
 def read_files(
@@ -61,9 +59,8 @@ def _decode_all(paths: Sequence[Path], target: Target) -> Iterator[Decoded]:
     threads = min(cpu_count(), _MAX_THREADS)
     step = min(_MAX_BATCH, images_per_chunk(target.shape), -(-len(paths) // threads))
     waiting: deque[Future[list[Decoded]]] = deque()
-    announced = progress(f"Decoding {counted(len(paths), 'image')} into the cache", len(paths))
     with (
-        announced if len(paths) >= _WORTH_ANNOUNCING else nullcontext(lambda count: None) as advance,
+        progress(f"Decoding {counted(len(paths), 'image')} into the cache", len(paths), least=500) as advance,
         warnings.catch_warnings(action="ignore"),  # about faulty tags, in files that decode all the same
         ThreadPoolExecutor(threads) as pool,
     ):

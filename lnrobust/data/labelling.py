@@ -1,10 +1,11 @@
 """Giving each row of a source its class."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import pandas as pd
 
-from lnrobust.data import columns, findings, spelling
+from lnrobust.data import columns, corrections, findings, spelling
 from lnrobust.data.classes import Vocabulary, commonest, merged, name_numbers
 from lnrobust.data.notes import Notes, first_few
 from lnrobust.data.source import Source
@@ -20,6 +21,7 @@ class Labelling:
     labels: pd.Series  # class positions, for the rows that have a class
     vocabulary: Vocabulary
     subclasses: pd.DataFrame | None
+    column: str | None  # that the labels came from; None for a column per finding
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,8 @@ class _Originals:
 
 
 def label_rows(source: Source, options: DataOptions, notes: Notes) -> Labelling:
+    if corrections.is_corrected(source.table):
+        options = _still_to_apply(options, source)
     rule = options.multi_label
     originals = _from_findings(source, options.label, rule, notes) if rule else _from_column(source, options, notes)
     classes = originals.classes
@@ -55,7 +59,18 @@ def label_rows(source: Source, options: DataOptions, notes: Notes) -> Labelling:
     if subclasses is None and options.merge:
         subclasses = pd.DataFrame({name: kept == name for name in classes})
     vocabulary = replace(vocabulary, positions={**vocabulary.positions, **by_number}, rule=originals.cell_rule)
-    return Labelling(labels, vocabulary, subclasses)
+    by_finding = rule is not None and originals.cell_rule is None
+    column = None if by_finding else columns.required("label", options.label, source.table)
+    return Labelling(labels, vocabulary, subclasses, column)
+
+
+def _still_to_apply(options: DataOptions, source: Source) -> DataOptions:
+    """A corrected table holds finished classes, so the options that made them must not act a second time."""
+    present = set(source.table[columns.required("label", options.label, source.table)])
+    done: dict[str, Any] = {"multi_label": None}
+    if options.merge and options.merge.keys() <= present:
+        done |= {"merge": {}, "classes": None, "commonest": None}
+    return options.model_copy(update=done)
 
 
 def _from_column(source: Source, options: DataOptions, notes: Notes) -> _Originals:
@@ -75,6 +90,8 @@ def _from_column(source: Source, options: DataOptions, notes: Notes) -> _Origina
         names = options.classes if name_numbers(found, options.classes) else names
     if numbers := name_numbers(found, names):
         return _Originals(labels.map(numbers), list(names), numbers)
+    if corrections.is_corrected(source.table) and set(found) == set(source.class_names):
+        found = list(source.class_names)  # in the order that the arrays' numbers had
     return _Originals(labels, found)
 
 

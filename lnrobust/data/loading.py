@@ -1,29 +1,54 @@
 """From options to a `Dataset`: list the rows, label them, draw some, decode those, and split them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lnrobust.data import sampling, splitting
+from lnrobust.data import corrections, sampling, splitting
 from lnrobust.data.dataset import Dataset, Split
 from lnrobust.data.groups import group_table
 from lnrobust.data.labelling import label_rows
 from lnrobust.data.notes import Notes
 from lnrobust.data.opening import open_source
 from lnrobust.data.review import review
-from lnrobust.data.sides import SIDES
+from lnrobust.data.sides import SIDES, side_named
+from lnrobust.data.source import Source
 from lnrobust.data.units import number_units
 from lnrobust.study import DataOptions
 
 
+@dataclass(frozen=True, eq=False)
+class Listing:
+    """All the rows that are used, in the source's order, before they are parted."""
+
+    source: Source
+    rows: Split
+    given_sides: np.ndarray  # all train where the user gave no split
+    sides: np.ndarray  # with the missing ones drawn; blank for a row that fits on none
+    label_column: str | None
+    notes: tuple[str, ...]
+
+    def dataset(self) -> Dataset:
+        train, val, test = (self.rows.take(np.flatnonzero(self.sides == side)) for side in SIDES)
+        return Dataset(self.source.name, train, val, test, self.notes)
+
+
 def load(options: DataOptions, arrays: Mapping[str, Any] | None = None) -> Dataset:
     """Read a source. `arrays` replaces it, and `options.source` is then only a name."""
+    dataset = read(options, arrays).dataset()
+    return replace(dataset, notes=(*dataset.notes, *review(dataset)))
+
+
+def read(options: DataOptions, arrays: Mapping[str, Any] | None = None) -> Listing:
     notes = Notes(options.skip_bad_rows)
+    return list_rows(open_source(options, arrays, notes), options, notes)
+
+
+def list_rows(source: Source, options: DataOptions, notes: Notes) -> Listing:
     random = np.random.default_rng(options.split_seed)
-    source = open_source(options, arrays, notes)
     labelling = label_rows(source, options, notes)
     classes = labelling.vocabulary.classes
 
@@ -56,16 +81,15 @@ def load(options: DataOptions, arrays: Mapping[str, Any] | None = None) -> Datas
         vocabulary=labelling.vocabulary,
         source_rows=rows.to_numpy(),
     )
-    row_sides = sides[rows].to_numpy(object)
+    row_sides = given_sides = sides[rows].to_numpy(object)
+    if corrections.is_corrected(table) and corrections.GIVEN_SPLIT in table and options.split != "none":
+        given_sides = table.loc[rows, corrections.GIVEN_SPLIT].map(side_named).to_numpy(object)
     if options.fixed_test:
         test_groups = _columns(groups.loc[rows], ["class", *test_by])
         row_sides = splitting.fixed_test(row_sides, test_groups, whole.units, options.fixed_test.count, random, notes)
     shares, seed = options.shares, options.split_seed
     row_sides = splitting.carve_missing_sides(row_sides, whole.labels, whole.units, shares, seed, notes)
-
-    train, val, test = (whole.take(np.flatnonzero(row_sides == side)) for side in SIDES)
-    dataset = Dataset(source.name, train, val, test)
-    return replace(dataset, notes=(*notes.lines, *review(dataset)))
+    return Listing(source, whole, given_sides, row_sides, labelling.column, tuple(notes.lines))
 
 
 def _columns(groups: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:

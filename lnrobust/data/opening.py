@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from lnrobust.data import built_in
-from lnrobust.data.array_source import ARRAY_NAMES, array_source
+from lnrobust.data import built_in, corrections
+from lnrobust.data.array_source import ARRAY_NAMES, array_source, listed_in
 from lnrobust.data.file_sources import folder_source, table_source
 from lnrobust.data.notes import Notes
 from lnrobust.data.npz import open_npz
 from lnrobust.data.source import Source
-from lnrobust.data.table import TABLE_SUFFIXES
+from lnrobust.data.table import TABLE_SUFFIXES, read_table
 from lnrobust.errors import InputError, unknown
 from lnrobust.study import DataOptions
 
@@ -24,14 +24,26 @@ def open_source(options: DataOptions, arrays: Mapping[str, Any] | None, notes: N
         return array_source(options.source, arrays, options, notes)
     path = Path(options.source).expanduser()
     if not path.exists():
-        return _built_in_source(options, notes)
+        return replace(_built_in_source(options, notes), origin=options.source)
     if path.is_dir():
         return folder_source(path, options, notes)
     if path.suffix.lower() in TABLE_SUFFIXES:
-        return table_source(path, options, notes)
+        return _table_source(path, options, notes)
     if path.suffix.lower() == ".npz":
-        return _npz_source(path, options, notes)
+        return replace(_npz_source(path, options, notes), origin=str(path.resolve()))
     raise InputError(f"cannot read {path}. Give an image folder, an .npz, or a table saved as .csv, .tsv or .xlsx.")
+
+
+def _table_source(path: Path, options: DataOptions, notes: Notes) -> Source:
+    table = read_table(path, notes)
+    repeats = table.duplicated()
+    notes.dropped(int(repeats.sum()), "for repeating another in every cell")
+    table = corrections.kept_rows(table[~repeats], notes)
+    origin = options.image_folder or corrections.origin(table, path)
+    if origin.lower().endswith(".npz") or (built_in.is_built_in(origin) and not Path(origin).is_dir()):
+        arrays = open_source(options.model_copy(update={"source": origin}), None, notes)
+        return listed_in(table, path.stem, arrays, options, notes)
+    return table_source(table, path.stem, Path(origin).expanduser() if origin else path.parent, options, notes)
 
 
 def _built_in_source(options: DataOptions, notes: Notes) -> Source:

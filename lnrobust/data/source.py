@@ -16,5 +16,8 @@ class Source:
     table: pd.DataFrame  # all text
     ids: pd.Series  # the user's own name for each row
     read_images: Callable[[pd.Index], tuple[Images, pd.Index]]  # for some rows: the images, and the rows that had one
+    # Another table finds these images by this column, with `origin` as its `image_folder`.
+    addresses: pd.Series
+    origin: str = ""  # empty for arrays in memory
     class_names: tuple[str, ...] = ()  # for the numbers in the column `label`, if the source knows them
     finding_columns: tuple[str, ...] = ()

@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 import torch
 
-from lnrobust.data import Dataset, Images, load
+from lnrobust.data import Dataset, Images
+from lnrobust.data.loading import list_rows
 from lnrobust.data.notes import Notes
 from lnrobust.data.opening import open_source
 from lnrobust.data.sides import SIDES
+from lnrobust.data.source import Source
 from lnrobust.errors import InputError
 from lnrobust.files import atomic
 from lnrobust.networks.weights import Announce
@@ -70,7 +72,7 @@ class Predictor:
             raise InputError(f"{source.name} has no image that can be read.")
         frame = self.predict(images).set_axis(rows)
         frame.insert(0, "id", source.ids[rows])
-        if dataset := self._training_data(options, arrays):
+        if dataset := self._training_data(source, options):
             frame[["split", "given_label"]] = ""
             for side in SIDES:
                 split = getattr(dataset, side)
@@ -80,9 +82,9 @@ class Predictor:
             frame["split"] = source.table["split"]
         return frame.reset_index(drop=True)
 
-    def _training_data(self, options: DataOptions, arrays: Mapping[str, Any] | None) -> Dataset | None:
+    def _training_data(self, source: Source, options: DataOptions) -> Dataset | None:
         try:
-            dataset = load(options, arrays)
+            dataset = list_rows(source, options, Notes(options.skip_bad_rows)).dataset()
         except InputError:
             return None
         return dataset if dataset.digest == self.card.data_digest else None

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lnrobust.analysis.statistics import proportion
+from lnrobust.analysis.statistics import by_class
 from lnrobust.analysis.survey import survey
 from lnrobust.errors import InputError
 from lnrobust.strategies import STRATEGIES, Robust
@@ -62,12 +62,4 @@ def scores_of(log: StudyLog, run_id: str) -> pd.DataFrame:
     predictions = Predictions.from_csv(log.read(run, PREDICTIONS))
     known = survey(log).test_rows[run.cell.data_digest].units
     units = np.array(known or range(len(predictions.true_labels)))
-    rows = []
-    for label, name in enumerate(predictions.classes):
-        positive = predictions.true_labels == label
-        correct = (predictions.predicted == label) == positive
-        row = {"class": name, "n": int(positive.sum())}
-        for score, among in {"sensitivity": positive, "specificity": ~positive}.items():
-            row |= zip((score, f"{score}_low", f"{score}_high"), proportion(correct[among], units[among]), strict=True)
-        rows.append(row)
-    return pd.DataFrame(rows).assign(run_id=run_id)
+    return by_class(predictions.classes, predictions.true_labels, predictions.predicted, units).assign(run_id=run_id)

@@ -2,13 +2,12 @@
 
 import json
 from collections.abc import Iterator, Set
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Generic
 
 from lnrobust.data import Dataset
 from lnrobust.detection import Need
-from lnrobust.errors import InputError
+from lnrobust.errors import InputError, naming
 from lnrobust.networks import NETWORKS, Network
 from lnrobust.noise import NOISE_MODELS, NoiseModel
 from lnrobust.strategies import STRATEGIES
@@ -32,14 +31,6 @@ class Entry(Generic[C]):
 
 
 Noise = tuple[Entry[NoiseModel], float | None]  # with its nominal rate, if it has one
-
-
-@contextmanager
-def naming(where: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{where}: {error}") from None
 
 
 def resolve(registry: Registry[C], choice: Choice) -> Entry[C]:

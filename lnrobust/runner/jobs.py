@@ -17,7 +17,7 @@ from lnrobust.strategies import Strategy
 from lnrobust.study import Recipe, Spec, digest
 from lnrobust.training.datamodule import Labelled
 from lnrobust.training.devices import device_name, reproducible, resolve_precision
-from lnrobust.training.evidence import Supplier
+from lnrobust.training.evidence import BUILT_ON, Supplier
 from lnrobust.training.fit import Seeds, fit
 from lnrobust.training.saving import Card, save
 
@@ -58,13 +58,13 @@ class Prepare:
         supplier = Supplier(self.images, self.network, self.recipe, self.seed, device)
         with reproducible(device, self.recipe.threads):
             for need, stage in supplier.stages(self.needs).items():
+                if isinstance(earlier := prepared.cost({BUILT_ON.get(need, need)}), Failure):
+                    prepared.costs[need] = earlier
+                    continue
                 try:
                     declared[need], prepared.costs[need] = stage(prepared.evidence)
                 except Exception as error:
-                    failure = Failure.of(error, f"in the {'warm-up' if need == 'probabilities' else need}: ")
-                    # The estimate fails with its embeddings, whose cause is the one to show.
-                    cause = prepared.costs.get("embeddings") if need == "estimate" else None
-                    prepared.costs[need] = cause if isinstance(cause, Failure) else failure
+                    prepared.costs[need] = Failure.of(error, f"in the {need.replace('probabilities', 'warm-up')}: ")
             scores = {key: _detect(spec.build(), prepared) for key, spec in self.detectors.items()}
         return Prepared(prepared.evidence.only(self.wanted_back), prepared.costs, scores)
 

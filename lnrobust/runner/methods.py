@@ -6,9 +6,9 @@ from typing import Any, Self
 
 from lnrobust.data import Dataset
 from lnrobust.detection import FROM_ENCODER, Need
-from lnrobust.errors import InputError
+from lnrobust.errors import InputError, naming
 from lnrobust.networks import Network
-from lnrobust.runner.entries import Entry, naming, resolve_network
+from lnrobust.runner.entries import Entry, resolve_network
 from lnrobust.strategies import Strategy
 from lnrobust.study import ORACLE, Choice, Recipe, digest
 from lnrobust.study.recipe import SHARED_KEYS

@@ -8,10 +8,10 @@ from typing import Any
 
 from lnrobust.data import Dataset
 from lnrobust.detection import DETECTORS, WARMUP_DETECTORS, Detector
-from lnrobust.errors import InputError
+from lnrobust.errors import InputError, naming
 from lnrobust.networks import Network
 from lnrobust.noise import NoiseModel
-from lnrobust.runner.entries import Entry, Noise, naming, resolve, resolve_network, resolve_noises
+from lnrobust.runner.entries import Entry, Noise, resolve, resolve_network, resolve_noises
 from lnrobust.runner.methods import Method, brings_network, evidence_key, own_setup
 from lnrobust.runner.reduction import Cut
 from lnrobust.strategies import STRATEGIES, Strategy

@@ -29,6 +29,10 @@ def load_study(
     return study.model_copy(update={"data": rebased})
 
 
+def is_study_file(location: str | Path) -> bool:
+    return Path(location).suffix.lower() in (".yaml", ".yml")
+
+
 def with_overrides(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> Mapping[str, Any]:
     for dotted, value in overrides.items():
         values = _override(values, dotted.split("."), value, dotted)

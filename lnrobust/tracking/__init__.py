@@ -16,8 +16,8 @@ for _name, _value in {
     os.environ.setdefault(_name, _value)
 logging.getLogger("urllib3.connectionpool").setLevel(logging.ERROR)
 
-from lnrobust.tracking.records import DetectorRecord, RunRecord, StoredRun  # noqa: E402
+from lnrobust.tracking.records import DetectorRecord, Entry, RunRecord, StoredRun  # noqa: E402
 from lnrobust.tracking.store import Store  # noqa: E402
 from lnrobust.tracking.study_log import StoreRefusal, StudyLog  # noqa: E402
 
-__all__ = ["DetectorRecord", "RunRecord", "Store", "StoreRefusal", "StoredRun", "StudyLog"]
+__all__ = ["DetectorRecord", "Entry", "RunRecord", "Store", "StoreRefusal", "StoredRun", "StudyLog"]

@@ -37,6 +37,20 @@ class RunRecord:
 
 
 @dataclass(frozen=True)
+class Entry:
+    """A run that is no cell, such as an audit or a trial."""
+
+    kind: str
+    name: str
+    params: Mapping[str, str] = field(default_factory=dict)
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    curves: Mapping[str, list[float]] = field(default_factory=dict)
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    tags: Mapping[str, str] = field(default_factory=dict)
+    cause: str = ""
+
+
+@dataclass(frozen=True)
 class StoredRun:
     """A cell's run as the store holds it. One that is neither finished nor has a cause was cut off while logged."""
 

@@ -50,6 +50,11 @@ class Store:
         if not self.exists:
             raise InputError(f"there is no store at {self.name}. Run a study first, or give --tracking-uri.")
 
+    def check(self) -> None:
+        """Fail now if the store cannot be used, before any long work. This makes no store."""
+        with self.explaining_failures():
+            self.find("Default")
+
     @cached_property
     def client(self) -> MlflowClient:
         with self.explaining_failures():
@@ -107,18 +112,18 @@ class Store:
             ) from None
         return StudyLog(self.client, experiment, partial(self.lock, experiment.name))
 
-    def create(self, name: str) -> StudyLog:
-        """Open a study, making it first if it is new."""
+    def create(self, name: str, *, is_study: bool = True) -> StudyLog:
+        """Open an experiment, making it first if it is new. Only a study's is listed by `status`."""
         client = self.client
         with self.lock(name):
             experiment = client.get_experiment_by_name(name)
             if experiment and experiment.lifecycle_stage != "active":
                 self._free_name(experiment)
             if experiment is None or experiment.lifecycle_stage != "active":
-                # The second tag makes the UI open on the table of runs.
-                tags = {FORMAT_TAG: FORMAT_VERSION, "mlflow.experimentKind": "custom_model_development"}
-                client.create_experiment(name, self._new_artifact_location(), {k: str(v) for k, v in tags.items()})
-            elif FORMAT_TAG not in experiment.tags:
+                tags = {"mlflow.experimentKind": "custom_model_development"}  # the UI then opens on the table of runs
+                tags |= {FORMAT_TAG: str(FORMAT_VERSION)} if is_study else {}
+                client.create_experiment(name, self._new_artifact_location(), tags)
+            elif is_study and FORMAT_TAG not in experiment.tags:
                 client.set_experiment_tag(experiment.experiment_id, FORMAT_TAG, FORMAT_VERSION)
         return self.get(name)
 

@@ -18,7 +18,7 @@ from lnrobust.errors import InputError
 from lnrobust.files import atomic
 from lnrobust.study import CellInfo, StoredPlan, digest
 from lnrobust.tracking import models
-from lnrobust.tracking.records import FORMAT_VERSION, DetectorRecord, RunRecord, StoredRun
+from lnrobust.tracking.records import FORMAT_VERSION, DetectorRecord, Entry, RunRecord, StoredRun
 
 FORMAT_TAG = "lnrobust.format"
 _KIND, _KEY, _CELL, _CAUSE = "lnrobust.kind", "lnrobust.key", "lnrobust.cell", "lnrobust.cause"
@@ -57,13 +57,20 @@ class StudyLog:
         for earlier in earlier_tries:
             self._client.delete_run(earlier.id)
         tags = {_KEY: record.cell.key, _SETTING: setting, _CELL: record.cell.model_dump_json()}
-        tags |= {_CAUSE: record.cause[:_LONGEST_TEXT]} if record.cause else {}
         tags |= {_MODEL: digest(record.classes)} if record.model else {}
         files = {**record.files, **(models.as_mlflow_model(record.model) if record.model else {})}
-        run = self._create("cell", record.name, {**record.tags, **tags}, record.metrics.get("seconds", 0))
-        curves = [(name, value, epoch) for name, curve in record.curves.items() for epoch, value in enumerate(curve, 1)]
-        self._log(run, record.detectors, files, record.params, record.metrics, curves)
-        self._client.set_terminated(run.info.run_id, "FAILED" if record.cause else "FINISHED")
+        tags |= record.tags
+        entry = Entry("cell", record.name, record.params, record.metrics, record.curves, files, tags, record.cause)
+        self.log(entry, record.detectors)
+
+    def log(self, entry: Entry, detectors: tuple[DetectorRecord, ...] = ()) -> str:
+        """Log a whole run, and return its id."""
+        tags = {**entry.tags, **({_CAUSE: entry.cause[:_LONGEST_TEXT]} if entry.cause else {})}
+        run = self._create(entry.kind, entry.name, tags, entry.metrics.get("seconds", 0))
+        curves = [(name, value, step) for name, curve in entry.curves.items() for step, value in enumerate(curve, 1)]
+        self._log(run, detectors, entry.files, entry.params, entry.metrics, curves)
+        self._client.set_terminated(run.info.run_id, "FAILED" if entry.cause else "FINISHED")
+        return run.info.run_id
 
     def add_detectors(self, run: StoredRun, detectors: Iterable[DetectorRecord]) -> None:
         self._log(self._client.get_run(run.id), tuple(detectors), {}, {}, {}, [])

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -20,7 +19,6 @@ REVISION = 1
 
 _BATCH = {"cpu": 16, "mps": 64, "cuda": 256}
 _MOST_THREADS = 16
-_WORTH_ANNOUNCING = 200
 
 
 def embedded(images: Images, encoder: Encoder, precision: str, device: torch.device) -> Images:
@@ -54,9 +52,9 @@ def _embed(encoder: Encoder, precision: str, device: torch.device, images: Image
     threads_before = torch.get_num_threads()
     workers = min(cpu_count(), _MOST_THREADS) if device.type == "cpu" else 1
     pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,))
-    announced = progress(f"Embedding {counted(len(images), 'image')} with {encoder.model}, once.", len(images))
+    message = f"Embedding {counted(len(images), 'image')} with {encoder.model}, once."
     try:
-        with announced if len(images) >= _WORTH_ANNOUNCING else nullcontext(lambda count: None) as advance:
+        with progress(message, len(images), least=200) as advance:
             for values in pool.map(one_batch, range(0, len(images), size)):
                 advance(len(values))
                 yield from values

@@ -23,6 +23,8 @@ from lnrobust.training.model import encoder_of
 # Raise this when a change to the shared training code alters results, so that stored cells are run again.
 REVISION = 1
 
+BUILT_ON: dict[Need, Need] = {"estimate": "embeddings"}  # the stages that read another's result
+
 Timed = tuple[Any, float]  # a piece of evidence, and the seconds that it first took
 
 
@@ -58,7 +60,7 @@ class Supplier:
             "embeddings": self.embeddings,
             "estimate": self.estimate,
         }
-        wanted = needs | FROM_ENCODER if "estimate" in needs else needs
+        wanted = needs | {BUILT_ON[need] for need in needs if need in BUILT_ON}
         return {need: stage for need, stage in stages.items() if need in wanted}
 
     def out_of_fold(self, evidence: Evidence) -> Timed:

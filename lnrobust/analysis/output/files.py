@@ -2,25 +2,19 @@
 
 import base64
 import io
-import json
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
 
 import matplotlib
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lnrobust.analysis import plots
 from lnrobust.analysis.document import Chapter, Plot, Table
+from lnrobust.analysis.output.pages import PAGE, fill
 from lnrobust.analysis.output.tables import to_latex
-from lnrobust.errors import InputError
-from lnrobust.files import atomic
 from lnrobust.text import to_csv
 
-PAGE = "report.html"
 _DPI = 160
-_MANIFEST = ".files.json"
 
 
 def items_of(chapters: Sequence[Chapter]) -> Iterator[tuple[str, Table | Plot]]:
@@ -41,11 +35,8 @@ def render(title: str, chapters: Sequence[Chapter], remarks: Sequence[str]) -> d
             png, files[f"figures/{name}.pdf"], inches = _draw(item)
             files[f"figures/{name}.png"] = png
             images[id(item)] = {"data": base64.b64encode(png).decode(), "width": round(100 * inches)}
-    templates = Environment(loader=PackageLoader(__package__ or "", "."), autoescape=True, undefined=StrictUndefined)
-    page = templates.get_template("page.html").render(
-        title=title, chapters=chapters, remarks=remarks, image=lambda item: images.get(id(item))
-    )
-    return files | {PAGE: page.encode()}
+    values = {"title": title, "chapters": chapters, "remarks": remarks, "image": lambda item: images.get(id(item))}
+    return files | {PAGE: fill("analysis/output/page.html", **values)}
 
 
 def _draw(plot: Plot) -> tuple[bytes, bytes, float]:
@@ -60,20 +51,3 @@ def _draw(plot: Plot) -> tuple[bytes, bytes, float]:
         figure.savefig(png, format="png", dpi=_DPI)
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     return png.getvalue(), pdf.getvalue(), figure.get_figwidth()
-
-
-def write(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Write the files, and remove those of an earlier report here that this one no longer has."""
-    earlier = []
-    with suppress(OSError, ValueError):
-        earlier = json.loads((folder / _MANIFEST).read_bytes())
-    try:
-        for name, content in {**files, _MANIFEST: json.dumps(list(files)).encode()}.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            with atomic(folder / name) as temporary:
-                temporary.write_bytes(content)
-        for path in [*folder.glob("figures/**/*.*"), *folder.glob("tables/**/*.*")]:
-            if (name := path.relative_to(folder).as_posix()) in earlier and name not in files:
-                path.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write the report to {folder}: {error.strerror}. Choose another --out.") from None

@@ -1,0 +1,35 @@
+"""Timing a whole process."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+
+def measure(command: list[str], folder: Path) -> dict[str, float]:
+    """Run a command in a folder that also holds its store and cache, watching its processes."""
+    environment = os.environ | {"LNROBUST_CACHE": str(folder / "cache"), "MLFLOW_TRACKING_URI": ""}
+    processor_seconds, peak_bytes = {}, 0
+    with (folder / "output.txt").open("w") as output:
+        started = time.perf_counter()
+        main = psutil.Popen([sys.executable, *command], cwd=folder, env=environment, stdout=output, stderr=output)
+        while main.poll() is None:
+            with suppress(psutil.Error):
+                for process in [main, *main.children(recursive=True)]:
+                    processor_seconds[process.pid] = sum(process.cpu_times()[:2])
+                    peak_bytes = max(peak_bytes, process.memory_info().rss)
+            time.sleep(0.2)
+        seconds = time.perf_counter() - started
+    if main.returncode:
+        raise subprocess.SubprocessError((folder / "output.txt").read_text())
+    used = sum(processor_seconds.values())
+    return {
+        "seconds": seconds,
+        "largest_process_gb": peak_bytes / 1e9,
+        "driver_share": processor_seconds[main.pid] / used,
+        "idle_share": 1 - used / seconds / psutil.cpu_count(),
+    }

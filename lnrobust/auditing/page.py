@@ -1,0 +1,69 @@
+"""The page on which people read images, with labels and scores or blind to them."""
+
+import base64
+import io
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from lnrobust.analysis.document import Section
+from lnrobust.analysis.output.pages import fill
+from lnrobust.data import Images
+from lnrobust.text import escape_cell
+
+MOST_PICTURE_BYTES = 40_000_000  # a browser opens a page of this size in about a second
+
+
+def pictures(images: Images, longest_side: int | None = None) -> Iterator[str]:
+    """Yield each image as base64 JPEG, scaled down if it is longer than `longest_side`."""
+    for _, chunk in images.chunks():
+        for pixels in chunk:
+            image, buffer = Image.fromarray(pixels.squeeze(2) if pixels.shape[2] == 1 else pixels), io.BytesIO()
+            if longest_side:
+                image.thumbnail((longest_side, longest_side))
+            # A small image is shown enlarged, where any loss would show.
+            image.save(buffer, "JPEG", quality=95 if max(image.size) <= 64 else 88, subsampling=0, optimize=True)
+            yield base64.b64encode(buffer.getvalue()).decode()
+
+
+def as_many_as_fit(encoded: Iterator[str]) -> list[str]:
+    kept, size = [], 0
+    for picture in encoded:
+        if (size := size + len(picture)) > MOST_PICTURE_BYTES:
+            break
+        kept.append(picture)
+    return kept
+
+
+def render(
+    title: str,
+    summary: Section | None,
+    *,
+    storage: str,
+    classes: Sequence[str],
+    cases: pd.DataFrame,
+    table: pd.DataFrame,
+    groups: pd.DataFrame | None = None,
+) -> bytes:
+    """With no summary the page is blind.
+
+    `table` is what it exports, with decisions written into the second and third columns. `cases` has the `row` there,
+    a `key` under which the browser keeps the decision, an `id` and a `picture`; and unless blind, `label`,
+    `suggested`, `chance`, `flagged` and `copies`. `groups` has a row per case.
+    """
+    data: dict[str, Any] = {
+        "blind": summary is None,
+        "storage": f"lnrobust/{storage}",
+        "classes": list(classes),
+        "classCells": [escape_cell(name) for name in classes],
+        "cases": cases.astype(object).replace({np.nan: None}).to_dict("list"),
+        "groups": [
+            {"name": name, "values": column.cat.categories.tolist(), "of": column.cat.codes.tolist()}
+            for name, column in ({} if groups is None else groups).items()
+        ],
+        "table": [[escape_cell(cell) for cell in row] for row in (table.columns, *table.to_numpy())],
+    }
+    return fill("auditing/page.html", title=title, summary=summary, data=data)
