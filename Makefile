@@ -11,7 +11,7 @@ demo: $(INSTALLED)
 	$(BIN)/lnrobust run experiments/demo.yaml
 
 test: $(INSTALLED_DEV)
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
 
 test-slow: $(INSTALLED_DEV)
 	$(BIN)/pytest -m slow

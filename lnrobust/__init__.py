@@ -2,7 +2,7 @@
 
 from lnrobust.api.audits import audit, blind, readings
 from lnrobust.api.models import predict, train
-from lnrobust.api.studies import components, report, run, status, ui
+from lnrobust.api.studies import components, new, report, run, status, tune, ui
 from lnrobust.errors import InputError, TrainingFailed
 
 __all__ = [
@@ -11,11 +11,13 @@ __all__ = [
     "audit",
     "blind",
     "components",
+    "new",
     "predict",
     "readings",
     "report",
     "run",
     "status",
     "train",
+    "tune",
     "ui",
 ]

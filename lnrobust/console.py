@@ -25,11 +25,11 @@ class Messages:
         self._console.print(printable(text))
 
     @contextmanager
-    def progress(self, cells: int, cost: float) -> Iterator[Advance]:
+    def progress(self, cells: int, cost: float, noun: str = "cells") -> Iterator[Advance]:
         """Yield a function to call with each ended cell's cost and outcome. Time left is reckoned by cost."""
         columns = SpinnerColumn(), BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
         bar = Progress(*columns, console=self._console, transient=True, refresh_per_second=2)
-        task = bar.add_task(f"0/{cells} cells", total=cost)
+        task = bar.add_task(f"0/{cells} {noun}", total=cost)
         started, ended = time.monotonic(), 0
 
         def advance(spent: float, outcome: str) -> None:
@@ -38,7 +38,7 @@ class Messages:
             bar.advance(task, spent)
             done = bar.tasks[0].completed
             left = timedelta(seconds=round((time.monotonic() - started) * max(0, cost - done) / done))
-            bar.update(task, description=f"{ended}/{cells} cells, about {left} left")
+            bar.update(task, description=f"{ended}/{cells} {noun}, about {left} left")
             self.say(f"[{ended}/{cells}] {outcome}" + ("" if self._console.is_terminal else f" ({left} left)"))
 
         if not self._console.is_terminal:

@@ -1,11 +1,13 @@
 """The cache folder, and writing files so that no reader ever sees half of one."""
 
+import hashlib
 import os
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -51,6 +53,17 @@ def atomic(path: Path) -> Iterator[Path]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def checksum(path: Path) -> str:
+    """Hash a file's content, once for as long as it is not changed."""
+    return _checksum(path, path.stat().st_mtime_ns)
+
+
+@cache
+def _checksum(path: Path, modified: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:24]
 
 
 def cached_arrays(stage: str, key: str, compute: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:

@@ -12,25 +12,12 @@ import psutil
 import pytest
 
 import lnrobust
-from lnrobust.runner.pool import Failure, Pool, default_workers
-from lnrobust.tracking import artifacts
-from tests.support import COMMAND, QUICK, cli, stored_file, study_log, wait_until, write_study
+from lnrobust.runner.local import Processes, default_workers
+from lnrobust.runner.pool import Pool
+from lnrobust.runner.work import Failure
+from tests.support import COMMAND, QUICK, cli, gone, start, stored_predictions, study_log, wait_until, write_study
 
 GRID = {"strategies": ["erm", "mind"], "rates": [0.2], "seeds": list(range(5)), "training": QUICK | {"epochs": 12}}
-
-
-def start(*arguments):
-    return psutil.Popen([*COMMAND, *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-
-
-def gone(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True
-
-
-def stored_predictions(name):
-    return [stored_file(run_id, artifacts.PREDICTIONS, name) for run_id in lnrobust.status(name)["run_id"]]
 
 
 def test_a_run_prints_plain_lines_then_the_table_and_leaves_no_litter(tmp_path, monkeypatch):
@@ -138,8 +125,8 @@ def test_a_killed_worker_costs_only_its_own_job(tmp_path):
         return "second try"
 
     results = []
-    with Pool() as pool:
-        pool.size(1, ["cpu"])
+    with Pool(Processes(1, "cpu")) as pool:
+        pool.workers.fit(1, 1)
         pool.submit(die_once, results.append)
         pool.submit(lambda _: os.kill(os.getpid(), signal.SIGKILL), results.append)
         pool.submit(lambda device: device, results.append)

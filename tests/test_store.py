@@ -2,7 +2,6 @@
 
 import shutil
 import subprocess
-import sys
 import tarfile
 from functools import partial
 
@@ -13,27 +12,11 @@ import pytest
 import lnrobust
 from lnrobust import InputError
 from lnrobust.tracking import Store
-from lnrobust.tracking.study_log import FORMAT_TAG, all_pages
+from lnrobust.tracking.records import FORMAT_TAG
+from lnrobust.tracking.study_log import all_pages
 from tests.support import COMMAND, ROOT, answers, free_port, run, study_log, wait_until
 
 pytestmark = pytest.mark.usefixtures("workspace")
-
-
-@pytest.fixture
-def server(workspace, monkeypatch):
-    """A real MLflow server on loopback that serves its own artifacts."""
-    port, folder = free_port(), (workspace / "mlruns").rename(workspace / "server")
-    monkeypatch.setenv("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
-    command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    command += ["--backend-store-uri", "sqlite:///mlflow.db", "--artifacts-destination", "artifacts"]
-    process = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    try:
-        wait_until(lambda: answers(port))
-        yield f"http://127.0.0.1:{port}"
-    finally:
-        for each in [*process.children(recursive=True), process]:
-            each.kill()
-        process.wait()
 
 
 def test_a_run_holds_settings_curves_scores_files_and_provenance():
@@ -47,30 +30,6 @@ def test_a_run_holds_settings_curves_scores_files_and_provenance():
     assert [point.step for point in client.get_metric_history(run_id, "val_balanced_accuracy")] == [1, 2]
     assert {"mask.csv", "predictions.csv", "confusion.csv"} <= {each.path for each in client.list_artifacts(run_id)}
     assert {"version.torch", "device", "precision", FORMAT_TAG} <= stored.data.tags.keys()
-
-
-def test_a_server_gives_the_same_study_and_gets_the_page(server, workspace, monkeypatch):
-    settings = {"strategies": ["erm", "fc"], "rates": [0.2]}
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", server)
-    first, again, remote = run(**settings), run(**settings), lnrobust.report("toy")
-    assert list(first["run_id"]) == list(again["run_id"])
-    assert not (workspace / "mlruns").exists()
-    assert [path.read_bytes() for path in workspace.glob("server/**/report.html")] == [remote.page.read_bytes()]
-
-    lost = next(workspace.glob(f"server/**/{first['run_id'][1]}/**/predictions.csv"))
-    lost.unlink()
-    assert "gone from the store" in lnrobust.report("toy").tables["unfinished"]["cause"].iloc[0]
-
-    monkeypatch.delenv("MLFLOW_TRACKING_URI")
-    run(**settings)
-    local = lnrobust.report("toy")
-    pd.testing.assert_frame_equal(local.detectors, remote.detectors)
-    assert list(local.results["auc"]) == list(remote.results["auc"])
-
-
-def test_a_server_that_does_not_answer_is_named_without_its_password():
-    with pytest.raises(InputError, match=r"no MLflow server answers at http://127\.0\.0\.1:\d+\. "):
-        lnrobust.status(tracking_uri=f"http://me:hunter2@127.0.0.1:{free_port()}")
 
 
 def test_a_moved_store_reads_and_writes_where_it_now_lies(workspace, monkeypatch):

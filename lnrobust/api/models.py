@@ -35,7 +35,7 @@ def train(
     the one cell of a study called `name`, whose keys `overrides` changes, as in `{"data.size": 64}`.
     """
     from lnrobust.models.single import scores_of, single_study
-    from lnrobust.runner.pool import importable
+    from lnrobust.study import importable
     from lnrobust.tracking import Store
 
     source, _ = source_of(data)
@@ -69,7 +69,7 @@ def predict(
     """
     from lnrobust.console import Messages
     from lnrobust.models.predicting import Predictor, check_destination, write_predictions
-    from lnrobust.runner.pool import importable
+    from lnrobust.study import importable
     from lnrobust.tracking import Store
     from lnrobust.training.saving import CARD, WEIGHTS
 

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from lnrobust.analysis.reporting import Report
+    from lnrobust.study import Study
+    from lnrobust.tuning.tune import Tuning
 
 
 def run(
@@ -22,6 +24,7 @@ def run(
     overrides: Mapping[str, Any] | None = None,
     tracking_uri: Location | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
     device: str = "auto",
     rerun: str | Iterable[str] = (),
     dry_run: bool = False,
@@ -29,43 +32,78 @@ def run(
 ) -> pd.DataFrame:
     """Train the cells of a study that the store lacks, and return a row for each of the study's cells.
 
-    `study` is a study file, or a mapping with the same keys. `data` replaces its source with a path or with arrays
+    `study` is a file, a bundled study's name, or a mapping. `data` replaces its source with a path or with arrays
     (`train_images`, `train_labels` and so on). `overrides` has dotted keys, such as `{"training.epochs": 2}`.
-    `workers=0` trains in this process, where a debugger can reach. A cell that fails raises nothing: its row has
-    the `status` "failed" and a `cause`.
+    `workers=0` trains in this process, where a debugger can reach; `scheduler` is the address of a Dask cluster.
+    A cell that fails raises nothing: its row has the `status` "failed" and a `cause`.
     """
-    from lnrobust.runner.pool import Pool, importable
-    from lnrobust.study import load_study
+    from lnrobust.console import Messages
+    from lnrobust.runner.bench import choose_workers, set_up
 
-    if workers is not None and workers < 0:
-        raise InputError(f"workers is {workers}; give 0 to train in this process, or more.")
-    source, arrays = (None, None) if data is None else source_of(data)
-    parsed = load_study(study, data=source, overrides=overrides)
-    with importable([Path()] if isinstance(study, Mapping) else [Path(study).parent, Path()]), Pool() as pool:
-        if workers != 0 and not dry_run:
-            pool.start(1)  # it spends seconds on imports, and so does this process from here on
+    (parsed, arrays, folders), messages = _load(study, data, overrides or {}), Messages(quiet=quiet)
+    chosen = choose_workers(*((0, None) if dry_run else (workers, scheduler)), device, messages)
+    with set_up(parsed, arrays, folders, tracking_uri, chosen, messages) as bench:
         from lnrobust.analysis.survey import cell_frame, match
-        from lnrobust.console import Messages
-        from lnrobust.data import load
-        from lnrobust.tracking import Store
-
-        store, dataset, messages = Store(tracking_uri), load(parsed.data, arrays), Messages(quiet=quiet)
-        for note in dataset.notes:
-            messages.say(note)
         from lnrobust.runner.launch import launch
 
-        cells, runs = launch(
-            parsed,
-            dataset,
-            store,
-            pool,
-            workers=workers,
-            device=device,
-            rerun=names_of(rerun),
-            dry_run=dry_run,
-            messages=messages,
-        )
+        cells, runs = launch(parsed, bench, rerun=names_of(rerun), dry_run=dry_run)
     return cell_frame(match(parsed.name, cells, runs))
+
+
+def tune(
+    study: Location | Mapping[str, Any],
+    *,
+    trials: int | None = None,
+    out: Location | None = None,
+    data: Data | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    tracking_uri: Location | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: str = "auto",
+    quiet: bool = False,
+) -> Tuning:
+    """Search each strategy's options by validation balanced accuracy, until each has had `trials` trials.
+
+    It writes a study with the best values to `out`, by default `NAME-tuned.yaml` beside the study's file. The other
+    arguments are those of `run`.
+    """
+    from lnrobust.console import Messages
+    from lnrobust.runner.bench import choose_workers, set_up
+    from lnrobust.study.loading import as_written
+    from lnrobust.text import slug
+
+    changes = dict(overrides or {}) | ({} if trials is None else {"tune.trials": trials})
+    (parsed, arrays, folders), messages = _load(study, data, changes), Messages(quiet=quiet)
+    path = Path(out or folders[0] / f"{slug(parsed.name)}-tuned.yaml").absolute()
+    chosen = choose_workers(workers, scheduler, device, messages)
+    with set_up(parsed, arrays, folders, tracking_uri, chosen, messages) as bench:
+        from lnrobust.tuning.tune import tune as search
+
+        return search(parsed, as_written(study, changes), bench, path)
+
+
+def new(path: Location, *, data: Location = "digits", like: str | None = None) -> Path:
+    """Start a commented study file on `data`, or a copy of the bundled study that `like` names."""
+    import json
+
+    from lnrobust.study.bundled import STARTER, locate
+    from lnrobust.study.loading import is_study_file
+
+    file = Path(path if is_study_file(path) else f"{path}.yaml").absolute()
+    if like is not None and data != "digits":
+        raise InputError("a copy keeps its study's data. Leave --data out here, and give it to `run`.")
+    source = str(Path(data).absolute() if file.parent != Path.cwd() and Path(data).exists() else data)
+    try:
+        text = (locate(like) if like else STARTER).read_text(encoding="utf-8")
+        if not like:
+            name, source = (json.dumps(each, ensure_ascii=False) for each in (file.stem, source))
+            text = text.replace(" SOURCE ", f" {source} ").replace("name: NAME", f"name: {name}")
+        with file.open("x", encoding="utf-8") as handle:
+            handle.write(text)
+    except OSError as error:
+        raise InputError(f"cannot start {file}: {error.strerror}: {error.filename}.") from None
+    return file
 
 
 def status(study: Location | None = None, *, tracking_uri: Location | None = None) -> pd.DataFrame:
@@ -107,7 +145,18 @@ def ui(*, port: int = 5000, tracking_uri: Location | None = None) -> None:
 
 
 def components() -> pd.DataFrame:
-    """Return the built-in data sets, noise models, networks, strategies and detectors, with a row per option."""
+    """Return all that a study can name, and the bundled studies, with a row per option."""
     from lnrobust.runner.catalogue import component_frame
 
     return component_frame()
+
+
+def _load(
+    study: Location | Mapping[str, Any], data: Data | None, overrides: Mapping[str, Any]
+) -> tuple[Study, Mapping[str, Any] | None, list[Path]]:
+    """Return the study, any arrays that replace its source, and the folders in which its own modules may lie."""
+    from lnrobust.study import load_study
+
+    source, arrays = (None, None) if data is None else source_of(data)
+    folders = [Path()] if isinstance(study, Mapping) else [Path(study).parent, Path()]
+    return load_study(study, data=source, overrides=overrides), arrays, folders

@@ -34,7 +34,7 @@ _PRIOR_SD = 10.0  # only keeps a perfect separation finite
 class Excess(NamedTuple):
     rate: float  # P(the label | truly another class, the group)
     error: float  # its standard error
-    count: float  # the expected number of the group's images that are truly of another class
+    eligible: float  # the expected number of the group's images that are truly of another class
     rate_elsewhere: float  # what the group's images would get at the others' level of mislabelling
     p_value: float  # one-sided
 

@@ -34,7 +34,9 @@ def main() -> None:
         Messages().say(f"error: {error}")
         sys.exit(2 if isinstance(error, InputError) else 1)
     except Stopped as stopped:
-        advice = " Finished cells are kept; the same command does the rest." if "run" in sys.argv[1:2] else ""
+        advice = (
+            " Finished work is kept; the same command does the rest." if sys.argv[1:2] in (["run"], ["tune"]) else ""
+        )
         print(f"Stopped.{advice}", file=sys.stderr)
         sys.exit(128 + stopped.number)
     finally:

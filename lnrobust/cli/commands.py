@@ -14,7 +14,7 @@ app = Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-for command in (studies.run, studies.status, studies.report, studies.ui):
+for command in (studies.new, studies.run, studies.status, studies.report, studies.ui, studies.tune):
     app.command()(command)
 app.command("list")(studies.list_components)
 for job in (audits.audit, audits.blind, audits.readings, models.train, models.predict):

@@ -22,6 +22,12 @@ ByColumns = Annotated[list[str] | None, Option(metavar="COL", help="A column of 
 Metadata = Annotated[Path | None, Option(metavar="CSV", help="A table to join to the images.")]
 
 
+StudyFile = Annotated[Path, Argument(metavar="STUDY.yaml", help="A study file, or the name of a bundled one.")]
+OtherData = Annotated[str | None, Option("--data", metavar="PATH", help="Replace the study's data source.")]
+Workers = Annotated[
+    int | None, Option(metavar="N", min=0, help="Cells at a time; 0 trains in this process. Default: all cores.")
+]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Train on this Dask cluster's workers.")]
 Side = Annotated[
     str | None, Option(metavar="SIDE", help="train, val, test or all. Default: train where splits are given, else all.")
 ]

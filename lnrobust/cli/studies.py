@@ -10,19 +10,22 @@ import lnrobust
 from lnrobust.cli.options import (
     Assignments,
     Device,
+    OtherData,
     Out,
+    Scheduler,
+    StudyFile,
     TrackingUri,
+    Workers,
     overrides,
 )
 
 
 def run(
-    study: Annotated[Path, Argument(metavar="STUDY.yaml", help="The study file.")],
-    data: Annotated[str | None, Option(metavar="PATH", help="Replace the study's data source.")] = None,
+    study: StudyFile,
+    data: OtherData = None,
     assignments: Assignments = None,
-    workers: Annotated[
-        int | None, Option(metavar="N", min=0, help="Cells at a time; 0 trains in this process. Default: all cores.")
-    ] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     device: Device = "auto",
     rerun: Annotated[list[str] | None, Option(metavar="STRATEGY", help="Train this strategy's cells again.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only count the cells to do and done.")] = False,
@@ -38,6 +41,7 @@ def run(
         overrides=overrides(assignments),
         tracking_uri=tracking_uri,
         workers=workers,
+        scheduler=scheduler,
         device=device,
         rerun=rerun or (),
         dry_run=dry_run,
@@ -49,6 +53,45 @@ def run(
     if (cells["cause"] != "").any():
         display.failures(cells)
         raise Exit(1)
+
+
+def tune(
+    study: StudyFile,
+    trials: Annotated[int | None, Option(metavar="N", min=1, help="Trials per strategy. Default: 20.")] = None,
+    out: Annotated[Path | None, Option(metavar="TUNED.yaml", help="Where the tuned study goes.")] = None,
+    data: OtherData = None,
+    assignments: Assignments = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    device: Device = "auto",
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """Search the strategies' options, and write a tuned study."""
+    from lnrobust.cli import display
+
+    done = lnrobust.tune(
+        study,
+        trials=trials,
+        out=out,
+        data=data,
+        overrides=overrides(assignments),
+        tracking_uri=tracking_uri,
+        workers=workers,
+        scheduler=scheduler,
+        device=device,
+    )
+    display.findings(done.findings, f"Report: {done.page}" + (f"\nTuned study: {done.study}" if done.best else ""))
+    if not done.best or (done.trials["state"] == "failed").any():
+        raise Exit(1)
+
+
+def new(
+    path: Annotated[Path, Argument(metavar="STUDY.yaml", help="The file to start.")],
+    data: Annotated[str, Option(metavar="PATH", help="Its data source.")] = "digits",
+    like: Annotated[str | None, Option(metavar="NAME", help="Copy this bundled study instead.")] = None,
+) -> None:
+    """Start a commented study file."""
+    print(f"Edit {lnrobust.new(path, data=data, like=like)}, then give it to `lnrobust run`.")
 
 
 def status(

@@ -1,6 +1,7 @@
 """What every network takes and returns."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 import torch
@@ -42,8 +43,9 @@ class Network(Component):
         """Return the same architecture, without anything that would have to be downloaded."""
         return self.build(shape, class_count)
 
-    def fetch(self, announce: Callable[[str], None]) -> None:
-        """Download whatever `build` needs, saying so first. It is called once, before any training."""
+    def fetch(self, announce: Callable[[str], None]) -> dict[str, Path]:
+        """Download whatever `build` needs, saying so first. Return timm's files by model, for workers elsewhere."""
+        return {}
 
     def check(self, shape: Shape, class_count: int) -> None:
         """Refuse images that the network cannot take, by trying one."""

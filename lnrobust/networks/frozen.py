@@ -1,6 +1,5 @@
 """Pretrained encoders that are never trained, and the linear head that learns from their embeddings."""
 
-import hashlib
 import inspect
 from dataclasses import dataclass
 from functools import cache, partial
@@ -12,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 from lnrobust.errors import InputError
+from lnrobust.files import checksum
 from lnrobust.networks.base import Network, Shape
 from lnrobust.networks.weights import Announce, TimmName, create_timm_model, timm_name, weights_file
 from lnrobust.networks.zoo import AsColour
@@ -63,15 +63,14 @@ class Encoder:
     @property
     def checksum(self) -> str:
         """A hash of its weights."""
-        path = weights_file(self.model)
-        return _checksum(path, path.stat().st_mtime_ns)
+        return checksum(weights_file(self.model))
 
     def check(self) -> None:
         """Refuse a model or size that cannot serve."""
         _width(self)
 
-    def fetch(self, announce: Announce) -> None:
-        weights_file(self.model, announce)
+    def fetch(self, announce: Announce) -> dict[str, Path]:
+        return {self.model: weights_file(self.model, announce)}
 
 
 @cache
@@ -81,12 +80,6 @@ def _width(encoder: Encoder) -> int:
         return encoder.build(pretrained=False)(torch.zeros(1, 3, 8, 8)).shape[1]
     except Exception as error:
         raise InputError(f"{encoder.model} cannot embed images at {encoder.size} px: {error}") from error
-
-
-@cache
-def _checksum(path: Path, modified: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:24]
 
 
 class Frozen(Network):
@@ -112,5 +105,5 @@ class Frozen(Network):
     def check(self, shape: Shape, class_count: int) -> None:
         self.encoder.check()
 
-    def fetch(self, announce: Announce) -> None:
-        self.encoder.fetch(announce)
+    def fetch(self, announce: Announce) -> dict[str, Path]:
+        return self.encoder.fetch(announce)

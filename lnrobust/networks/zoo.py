@@ -62,9 +62,8 @@ class FromTimm(Published):
         model = create_timm_model(self.model, shape[:2], class_count, pretrained)
         return nn.Sequential(AsColour(config.mean, config.std) if pretrained and config else AsColour(), model)
 
-    def fetch(self, announce: Callable[[str], None]) -> None:
-        if self.options.pretrained:
-            weights_file(self.model, announce)
+    def fetch(self, announce: Callable[[str], None]) -> dict[str, Path]:
+        return {self.model: weights_file(self.model, announce)} if self.options.pretrained else {}
 
 
 class Timm(FromTimm):
@@ -119,16 +118,17 @@ class FromTorchvision(Published):
         preset = self._weights.transforms()
         return nn.Sequential(AsColour(preset.mean, preset.std) if pretrained else AsColour(), model)
 
-    def fetch(self, announce: Callable[[str], None]) -> None:
+    def fetch(self, announce: Callable[[str], None]) -> dict[str, Path]:
         url = self._weights.url
         path = Path(torch.hub.get_dir(), "checkpoints", url.rpartition("/")[2])
         if not self.options.pretrained or path.exists():
-            return
+            return {}
         announce(f"Downloading the weights {url}, once.")
         try:
             self._weights.get_state_dict(progress=False, check_hash=True)
         except (OSError, RuntimeError) as error:
             raise InputError(f"could not download {url} ({error}). Put it at {path} by hand.") from error
+        return {}
 
 
 class AlexNet(FromTorchvision):

@@ -24,6 +24,7 @@ class Entry(Generic[C]):
     changes: dict[str, Any]  # to the recipe
     identity: dict[str, Any]
     needs: Set[Need]
+    choice: Choice
 
     @property
     def title(self) -> str:
@@ -38,10 +39,14 @@ def resolve(registry: Registry[C], choice: Choice) -> Entry[C]:
     where = f"{registry.kind} {choice.name}"
     if choice.training and registry not in (NETWORKS, STRATEGIES):
         raise InputError(f"{where}: only a network or a strategy can have its own `training`.")
+    if (choice.network or choice.tuned) and registry is not STRATEGIES:
+        raise InputError(f"{where}: only a strategy can have `network` or `tuned`.")
     changes = Recipe().updated(choice.training, f"{where}: training").model_dump(include=set(choice.training))
     options = spec.describe() | {f"training.{key}": value for key, value in changes.items()}
-    pick = Pick(name=spec.name, label=choice.label or choice.name, options={k: _short(v) for k, v in options.items()})
-    return Entry(spec, pick, changes, spec.identity(), frozenset(getattr(spec.build(), "needs", ())))
+    options |= {f"network.{key}": value for key, value in choice.network.items()}
+    shown = {key: _short(value) for key, value in options.items()}
+    pick = Pick(name=spec.name, label=choice.label or choice.name, options=shown, tuned=choice.tuned)
+    return Entry(spec, pick, changes, spec.identity(), frozenset(getattr(spec.build(), "needs", ())), choice)
 
 
 def _short(value: Any) -> Any:

@@ -9,14 +9,14 @@ from filelock import BaseFileLock, Timeout
 
 from lnrobust.console import Advance, Messages
 from lnrobust.data import Dataset
-from lnrobust.runner.jobs import Prepare, Prepared, Train, Trained
+from lnrobust.runner.briefs import preparation, training
+from lnrobust.runner.jobs import Prepared, Trained
 from lnrobust.runner.labels import corrupt, unflipped
 from lnrobust.runner.plan import Cell, Setting
-from lnrobust.runner.pool import Failure, Pool
+from lnrobust.runner.pool import Pool
 from lnrobust.runner.scoring import Scorer, cell_name, unscored_record
-from lnrobust.study import stream_seed
-from lnrobust.tracking import DetectorRecord, RunRecord, StoredRun, StudyLog
-from lnrobust.training.fit import Seeds
+from lnrobust.runner.work import Failure
+from lnrobust.tracking import DetectorRecord, Outbox, StoredRun, StudyLog
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def remaining(setting: Setting, finished: dict[str, StoredRun]) -> Remaining:
 
 
 def run_grid(
-    work: Collection[Remaining], dataset: Dataset, log: StudyLog, pool: Pool, replaced: Set[str], messages: Messages
+    work: Collection[Remaining], dataset: Dataset, outbox: Outbox, pool: Pool, replaced: Set[str], messages: Messages
 ) -> None:
     """Do the work, sharing it with any other command on the same study."""
     cells = [cell for left in work for cell in left.cells]
@@ -65,16 +65,17 @@ def run_grid(
                     if not pool.hungry:
                         break
                     left = waiting.popleft()
-                    claim = log.lock(left.setting.group)
+                    claim = outbox.log.lock(left.setting.group)
                     try:
                         claim.acquire(blocking=False)
                     except Timeout:
                         waiting.append(left)
                         continue
                     claims = [*(held for held in claims if held.is_locked), claim]
-                    _SettingRun(left, dataset, log, pool, claim, advance).start(replaced)
+                    _SettingRun(left, dataset, outbox, pool, claim, advance).start(replaced)
                 if waiting or not pool.idle:
-                    pool.step(timeout=0.5)
+                    pool.step()
+                    outbox.flush()
         finally:
             for claim in claims:
                 claim.release()
@@ -84,16 +85,16 @@ class _SettingRun:
     """One claimed setting: its warm-up and detectors first, then its cells. The claim ends with the last one."""
 
     def __init__(
-        self, left: Remaining, dataset: Dataset, log: StudyLog, pool: Pool, claim: BaseFileLock, advance: Advance
+        self, left: Remaining, dataset: Dataset, outbox: Outbox, pool: Pool, claim: BaseFileLock, advance: Advance
     ) -> None:
         self._left, self._setting, self._dataset = left, left.setting, dataset
-        self._log, self._pool, self._claim, self._advance = log, pool, claim, advance
+        self._outbox, self._pool, self._claim, self._advance = outbox, pool, claim, advance
         self._detectors: tuple[DetectorRecord, ...] = ()
 
     def start(self, replaced: Set[str]) -> None:
         setting = self._setting
         # Look again under the claim: another command may have done some of it since the plan was made.
-        self._stored = self._log.runs(setting.group)
+        self._stored = self._outbox.if_reachable(lambda log: log.runs(setting.group)) or []
         planned = self._left
         self._left = planned.less(finished_runs(self._stored, replaced))
         self._open = {cell.info.key for cell in self._left.cells}
@@ -109,22 +110,11 @@ class _SettingRun:
             self._prepared(Failure.of(error, "in the noise model: "))
             return
         self._scorer = Scorer(self._dataset, setting, self._mask)
-        of_strategies = frozenset().union(*(cell.strategy.needs for cell in self._left.cells))
-        needs = of_strategies.union(*(entry.needs for entry in setting.detectors.values()))
-        if not needs and not setting.detectors:
+        job = preparation(setting, self._left.cells, self._given)
+        if job.needs or job.detectors:
+            self._pool.submit(job, self._prepared)
+        else:
             self._prepared(Prepared(self._given.evidence))
-            return
-        job = Prepare(
-            self._given.images,
-            self._given.evidence.only(needs),
-            needs,
-            of_strategies,
-            setting.network.spec,
-            setting.recipe,
-            stream_seed(setting.seed, "warmup"),
-            {key: entry.spec for key, entry in setting.detectors.items()},
-        )
-        self._pool.submit(job, self._prepared)
 
     def _prepared(self, prepared: Prepared | Failure) -> None:
         scores = dict.fromkeys(self._setting.detectors, prepared) if isinstance(prepared, Failure) else prepared.scores
@@ -137,7 +127,8 @@ class _SettingRun:
         for cell in self._left.cells:
             self._train(cell, prepared)
         for run in self._left.undetected:
-            self._log.add_detectors(run, (each for each in self._detectors if not run.has_scores(each.key)))
+            lacking = [each for each in self._detectors if not run.has_scores(each.key)]
+            self._outbox.if_reachable(partial(StudyLog.add_detectors, run=run, detectors=lacking))
         if not self._open:
             self._claim.release()
 
@@ -149,32 +140,21 @@ class _SettingRun:
         if isinstance(warmup, Failure):
             self._trained(cell, 0, warmup)
             return
-        setting, images, evidence = self._setting, self._given.images, prepared.evidence.only(cell.strategy.needs)
+        given, evidence = self._given, prepared.evidence
         if cell.strategy.spec.component.clean_rows_only:
-            images, evidence = unflipped(self._given, self._mask)
-        job = Train(
-            cell.info.key,
-            cell.strategy.spec,
-            cell.network.spec,
-            cell.recipe,
-            images,
-            evidence,
-            self._given.validation[cell.recipe.validation],
-            self._dataset.test.images,
-            Seeds(stream_seed(setting.seed, "init"), stream_seed(setting.seed, "order")),
-            cell.card,
-        )
+            given = unflipped(given, self._mask)
+            evidence = given.evidence
+        job = training(self._setting, cell, given, evidence, self._dataset.test.images)
         self._pool.submit(job, partial(self._trained, cell, warmup))
 
     def _trained(self, cell: Cell, warmup_seconds: float, result: Trained | Failure) -> None:
-        record: RunRecord
         if isinstance(result, Failure):
             record, outcome = unscored_record(self._dataset, self._setting, cell, result), f"FAILED: {result.cause}"
         else:
-            record = replace(self._scorer.cell(cell, result, warmup_seconds), detectors=self._detectors)
+            record = self._scorer.cell(cell, result, warmup_seconds).with_detectors(self._detectors)
             outcome = f"balanced accuracy {record.metrics['balanced_accuracy']:.3f} in {result.seconds:.1f} s"
-        earlier_tries = [run for run in self._stored if run.cell.key == cell.info.key and not run.finished]
-        self._log.log_cell(record, self._setting.group, earlier_tries)
+        earlier_tries = [run.id for run in self._stored if run.cell.key == cell.info.key and not run.finished]
+        self._outbox.send(replace(record, replaces=earlier_tries))
         self._advance(cell.cost, f"{record.name}: {outcome}")
         self._open.remove(cell.info.key)
         if not self._open:

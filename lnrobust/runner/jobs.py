@@ -12,7 +12,7 @@ from lnrobust.data import Images
 from lnrobust.detection import Detector, Evidence, Need
 from lnrobust.files import cache_folder
 from lnrobust.networks import Network
-from lnrobust.runner.pool import Failure
+from lnrobust.runner.work import Failure
 from lnrobust.strategies import Strategy
 from lnrobust.study import Recipe, Spec, digest
 from lnrobust.training.datamodule import Labelled
@@ -80,18 +80,19 @@ def _detect(detector: Detector, prepared: Prepared) -> np.ndarray | Failure:
 
 @dataclass(frozen=True)
 class Trained:
-    probabilities: np.ndarray  # for the test images
+    probabilities: np.ndarray  # for `to_predict`
     curves: dict[str, list[float]]
     kept_epoch: int  # counted from 1
     seconds: float
     device: str
     precision: str
     model_files: dict[str, bytes]  # empty unless the model was asked for
+    given_up: bool
 
 
 @dataclass(frozen=True)
 class Train:
-    """Train one cell, then predict the test images, which `fit` never receives."""
+    """Train one cell, then predict some images: in a study the test split, which `fit` never receives."""
 
     key: str
     strategy: Spec[Strategy]
@@ -100,9 +101,10 @@ class Train:
     images: Images
     evidence: Evidence
     val: Labelled
-    test_images: Images
+    to_predict: Images
     seeds: Seeds
     card: Card | None = None  # given where the model is to be saved
+    floor: tuple[float, ...] = ()  # by epoch, the validation score under which a tuning trial is given up
 
     def __call__(self, device_id: str) -> Trained:
         device = torch.device(device_id)
@@ -117,11 +119,14 @@ class Train:
                 val=self.val,
                 seeds=self.seeds,
                 device=device,
+                floor=self.floor,
                 checkpoint=cache_folder("checkpoints") / f"{digest([self.key, name, precision])}.ckpt",
             )
             started = time.perf_counter()
-            probabilities = fitted.model.predict(self.test_images).astype(np.float32)
+            probabilities = fitted.model.predict(self.to_predict).astype(np.float32)
         history = fitted.history
         seconds = history.seconds + time.perf_counter() - started
         files = save(fitted.model, self.card) if self.card else {}
-        return Trained(probabilities, history.curves, history.kept_epoch + 1, seconds, name, precision, files)
+        return Trained(
+            probabilities, history.curves, history.kept_epoch + 1, seconds, name, precision, files, history.given_up
+        )

@@ -40,10 +40,11 @@ def corrupt(dataset: Dataset, setting: Setting) -> tuple[Given, Mask]:
     return Given(train.images, evidence, validation), mask
 
 
-def unflipped(given: Given, mask: Mask) -> tuple[Images, Evidence]:
+def unflipped(given: Given, mask: Mask) -> Given:
     """The oracle's rows, with no further evidence."""
     rows, evidence = np.flatnonzero(~mask.flipped), given.evidence
-    return given.images.take(rows), Evidence(evidence.given_labels[rows], evidence.class_count, evidence.seed)
+    bare = Evidence(evidence.given_labels[rows], evidence.class_count, evidence.seed)
+    return Given(given.images.take(rows), bare, given.validation)
 
 
 def _indicators(attributes: pd.DataFrame) -> np.ndarray | None:

@@ -1,7 +1,7 @@
 """A strategy with the network and recipe that it trains under, and what that means for keys and reports."""
 
 from collections.abc import Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from lnrobust.data import Dataset
@@ -35,17 +35,22 @@ class Method:
         with naming(where):
             built.check(dataset.classes)
         identity = {"strategy": strategy.identity} | evidence_key(strategy.needs, base, dataset)
+        if (built.own_network or strategy.choice.network) and strategy.needs & {"probabilities", "margins"}:
+            identity["warmup_network"] = network.identity
         if built.own_network:
-            if strategy.needs & {"probabilities", "margins"}:
-                identity["warmup_network"] = network.identity
             network, base = own_setup(strategy, base, dataset)
+        if strategy.choice.network:
+            changed = network.choice.model_copy(update={"options": network.choice.options | strategy.choice.network})
+            with naming(where):  # reports show the change as the strategy's, so that it keeps its place among them
+                network = replace(resolve_network(changed, dataset), pick=network.pick)
         recipe = base.updated(strategy.changes, f"{where}: training")
         identity["training"] = {key: value for key, value in recipe.identity().items() if key not in SHARED_KEYS}
         identity["network"] = network.identity
         consults_validation = recipe.consults_validation or built.consults_validation
+        tuned_on_clean = strategy.choice.tuned is not None and strategy.choice.tuned.validation == "clean"
         used = {
             "expected rate": "expected_rate" in strategy.needs,
-            "clean validation": consults_validation and recipe.validation == "clean",
+            "clean validation": (consults_validation and recipe.validation == "clean") or tuned_on_clean,
             ORACLE: built.clean_rows_only,
         }
         weights = [network.spec.build().pretraining, recipe.encoder if strategy.needs & FROM_ENCODER else ""]

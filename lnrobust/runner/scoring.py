@@ -13,13 +13,14 @@ import numpy as np
 
 from lnrobust import metrics
 from lnrobust.data import Dataset
-from lnrobust.runner.entries import Entry
+from lnrobust.runner import entries
 from lnrobust.runner.jobs import Trained
 from lnrobust.runner.plan import Cell, Setting
-from lnrobust.runner.pool import Failure
+from lnrobust.runner.work import Failure
 from lnrobust.study import RowFacts, show
 from lnrobust.text import slug
-from lnrobust.tracking import DetectorRecord, RunRecord, artifacts
+from lnrobust.tracking import DetectorRecord, Entry, artifacts
+from lnrobust.tracking.records import cell_tags
 
 
 def cell_name(setting: Setting, cell: Cell) -> str:
@@ -29,21 +30,22 @@ def cell_name(setting: Setting, cell: Cell) -> str:
     return f"{cell.strategy.title} · {noise}{rate}{dropped} · {cell.network.title} · seed {setting.seed}"
 
 
-def unscored_record(dataset: Dataset, setting: Setting, cell: Cell, failure: Failure | None = None) -> RunRecord:
+def unscored_record(dataset: Dataset, setting: Setting, cell: Cell, failure: Failure | None = None) -> Entry:
     """The record of a cell's settings alone, which is all that a failed cell has besides its cause."""
     params: dict[str, Any] = {"data": dataset.name, "data.digest": dataset.digest, "seed": setting.seed}
     params |= {"rate": setting.rate, "reduction": setting.cut.share, "reduction.group": setting.cut.group}
     params |= {f"training.{key}": value for key, value in cell.recipe.model_dump().items()}
-    entries: dict[str, Entry[Any]] = {"noise": setting.noise, "network": cell.network, "strategy": cell.strategy}
-    for axis, entry in entries.items():
+    axes: dict[str, entries.Entry[Any]] = {"noise": setting.noise, "network": cell.network, "strategy": cell.strategy}
+    for axis, entry in axes.items():
         params |= {axis: entry.spec.name} | {f"{axis}.{key}": value for key, value in entry.spec.describe().items()}
     files = {"settings.json": json.dumps(params, indent=1).encode()}
     files |= {"traceback.txt": failure.details.encode()} if failure else {}
     shown = {name: show(value) for name, value in params.items()}
     tags = _provenance() | {"privileges": ", ".join(cell.info.privileges) or "none"}
     tags["pretraining"] = ", ".join(cell.info.pretraining) or "none"
-    return RunRecord(
-        cell.info, cell_name(setting, cell), shown, tags, files=files, cause=failure.cause if failure else ""
+    tags |= cell_tags(cell.info, setting.group)
+    return Entry(
+        "cell", cell_name(setting, cell), shown, files=files, tags=tags, cause=failure.cause if failure else ""
     )
 
 
@@ -59,7 +61,7 @@ class Scorer:
         logged = {f"detector/{slug(title)}/{name}": scores[name] for name in ("auc", "within_label_auc")}
         return DetectorRecord(key, logged, {artifacts.scores_path(key): artifacts.scores_to_npy(suspicion)})
 
-    def cell(self, cell: Cell, trained: Trained, warmup_seconds: float) -> RunRecord:
+    def cell(self, cell: Cell, trained: Trained, warmup_seconds: float) -> Entry:
         classes, mask = self._dataset.classes, self._mask
         predictions = artifacts.Predictions(classes, self._dataset.test.labels, trained.probabilities)
         confusion = metrics.confusion_matrix(predictions.true_labels, predictions.predicted, len(classes))
@@ -76,15 +78,8 @@ class Scorer:
         }
         record = unscored_record(self._dataset, self._setting, cell)
         tags = {**record.tags, "device": trained.device, "precision": trained.precision}
-        return replace(
-            record,
-            tags=tags,
-            metrics=scores,
-            curves=trained.curves,
-            files={**record.files, **files},
-            model=trained.model_files,
-            classes=classes,
-        )
+        record = replace(record, tags=tags, metrics=scores, curves=trained.curves, files={**record.files, **files})
+        return record.with_model(trained.model_files, classes) if trained.model_files else record
 
     @cached_property
     def _mask_csv(self) -> bytes:

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from lnrobust.study.schema import ReportOptions
+from lnrobust.study.schema import ReportOptions, Tuned
 
 ORACLE = "true mask"  # the privilege that keeps a strategy out of rankings
 
@@ -19,6 +19,7 @@ class Pick(_Stored):
     name: str
     label: str
     options: dict[str, Any] = {}
+    tuned: Tuned | None = None
 
     def same_as(self, other: "Pick") -> bool:
         return (self.name, self.options) == (other.name, other.options)

@@ -4,6 +4,9 @@ import hashlib
 import importlib
 import inspect
 import json
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
@@ -77,6 +80,17 @@ def show(value: Any) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(show, value))}]"
     return value if isinstance(value, str) else json.dumps(value)
+
+
+@contextmanager
+def importable(folders: Iterable[Path]) -> Iterator[None]:
+    """Let a study name modules that lie in `folders`. Local workers inherit the search path."""
+    before = list(sys.path)
+    sys.path.extend(str(folder.absolute()) for folder in folders)
+    try:
+        yield
+    finally:
+        sys.path[:] = before
 
 
 class Registry(Generic[C]):

@@ -8,6 +8,7 @@ from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.constructor import DuplicateKeyError
 
 from lnrobust.errors import InputError
+from lnrobust.study.bundled import locate
 from lnrobust.study.schema import Study
 
 
@@ -18,15 +19,18 @@ def load_study(
 
     A relative path in a study file is looked for beside that file first. One in an override is the caller's own.
     """
-    values = source if isinstance(source, Mapping) else read_study_file(Path(source))
     changes = dict(overrides or {}) | ({} if data is None else {"data.source": data})
-    values = with_overrides(values, changes)
+    values = as_written(source, changes)
     if isinstance(source, Mapping):
         return Study.parse(values, "the study")
     study = Study.parse(values, str(source))
     overridden = {key: value for key, value in study.data if {"data", f"data.{key}"} & changes.keys()}
     rebased = study.data.relative_to(Path(source).parent).model_copy(update=overridden)
     return study.model_copy(update={"data": rebased})
+
+
+def as_written(source: str | Path | Mapping[str, Any], overrides: Mapping[str, Any]) -> Mapping[str, Any]:
+    return with_overrides(source if isinstance(source, Mapping) else read_study_file(locate(source)), overrides)
 
 
 def is_study_file(location: str | Path) -> bool:

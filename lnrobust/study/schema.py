@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -14,6 +14,15 @@ from lnrobust.study.recipe import Recipe
 MAX_CELLS = 200_000
 
 
+class Tuned(Options):
+    """What `lnrobust tune` says of an entry that it wrote, for reports to repeat."""
+
+    trials: int = option(..., "How many were run")
+    searched: tuple[str, ...] = option(..., "The options")
+    on: str = option(..., "The data and settings")
+    validation: Literal["clean", "noisy"] = option(..., "The labels that chose")
+
+
 class Choice(BaseModel):
     """One entry of an axis: a name, or a mapping of `name` and options."""
 
@@ -22,6 +31,8 @@ class Choice(BaseModel):
     name: str
     label: str | None = None  # what reports call it
     training: dict[str, Any] = {}  # a network's or strategy's changes to the study's recipe
+    network: dict[str, Any] = {}  # a strategy's changes to the options of the study's network
+    tuned: Tuned | None = None
     options: dict[str, Any] = {}
 
     @model_validator(mode="before")
@@ -31,7 +42,7 @@ class Choice(BaseModel):
             return {"name": entry}
         if not isinstance(entry, Mapping):
             raise ValueError(f"got {entry!r}; expected a name, or a mapping of `name` and options.")
-        own = {key: entry[key] for key in ("name", "label", "training") if key in entry}
+        own = {key: entry[key] for key in ("name", "label", "training", "network", "tuned") if key in entry}
         return own | {"options": {key: value for key, value in entry.items() if key not in own}}
 
 
@@ -106,6 +117,18 @@ class ReportOptions(Options):
     )
 
 
+class TuneOptions(Options):
+    """What `lnrobust tune` searches. `run` ignores it."""
+
+    trials: int = option(20, "Trials per strategy", ge=1, le=10_000)
+    prune: bool = option(True, "Give up trials that fall behind the median")
+    search: dict[str, dict[str, Any]] = option(
+        {},
+        "Ranges by strategy, or under `training` and `network` for all strategies: `{low: 0, high: 1}` with an "
+        "optional `log: true`, a list of values, `declared` or `fixed`",
+    )
+
+
 class Study(Options):
     """A study: the grid is the product of its lists."""
 
@@ -125,3 +148,4 @@ class Study(Options):
     training: Annotated[tuple[Recipe, ...], Axis] = option({}, "The recipe")
     save_models: bool = option(False, "Store each cell's model in its run, for `lnrobust predict`")
     report: ReportOptions = option({}, "What the report singles out")
+    tune: TuneOptions = option({}, "What `lnrobust tune` searches")

@@ -12,12 +12,15 @@ for _name, _value in {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_LOGGING_LEVEL": "ERROR",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "0",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "60",
 }.items():
     os.environ.setdefault(_name, _value)
 logging.getLogger("urllib3.connectionpool").setLevel(logging.ERROR)
 
-from lnrobust.tracking.records import DetectorRecord, Entry, RunRecord, StoredRun  # noqa: E402
+from lnrobust.tracking.outbox import Outbox  # noqa: E402
+from lnrobust.tracking.records import DetectorRecord, Entry, StoredRun  # noqa: E402
 from lnrobust.tracking.store import Store  # noqa: E402
 from lnrobust.tracking.study_log import StoreRefusal, StudyLog  # noqa: E402
 
-__all__ = ["DetectorRecord", "Entry", "RunRecord", "Store", "StoreRefusal", "StoredRun", "StudyLog"]
+__all__ = ["DetectorRecord", "Entry", "Outbox", "Store", "StoreRefusal", "StoredRun", "StudyLog"]

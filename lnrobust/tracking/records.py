@@ -1,12 +1,20 @@
-"""What is written to the store for a cell, and what is read back."""
+"""What is written to the store, and what is read back."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from lnrobust.study import CellInfo, digest
+from lnrobust.tracking import models
 
 # Stamped on every run. Raise it, and add a migration, when a change would make older runs read wrongly.
 FORMAT_VERSION = 1
+
+FORMAT_TAG = "lnrobust.format"
+KIND, KEY, CELL, CAUSE = "lnrobust.kind", "lnrobust.key", "lnrobust.cell", "lnrobust.cause"
+SETTING, DETECTOR, MODEL = "lnrobust.setting", "lnrobust.detector.", "lnrobust.model"
+SCORED = "scored"
+LONGEST_TEXT = 4000  # MLflow's limits on tags and params lie above this
 
 
 @dataclass(frozen=True)
@@ -20,25 +28,8 @@ class DetectorRecord:
 
 
 @dataclass(frozen=True)
-class RunRecord:
-    """One ended cell. `cause` is empty unless it failed."""
-
-    cell: CellInfo
-    name: str
-    params: Mapping[str, str]
-    tags: Mapping[str, str]
-    metrics: Mapping[str, float] = field(default_factory=dict)
-    curves: Mapping[str, list[float]] = field(default_factory=dict)
-    files: Mapping[str, bytes] = field(default_factory=dict)
-    detectors: tuple[DetectorRecord, ...] = ()
-    model: Mapping[str, bytes] = field(default_factory=dict)  # its files, if it is saved
-    classes: tuple[str, ...] = ()
-    cause: str = ""
-
-
-@dataclass(frozen=True)
 class Entry:
-    """A run that is no cell, such as an audit or a trial."""
+    """A whole run, ready to be logged: a cell, an audit, a search or a trial. `cause` is empty unless it failed."""
 
     kind: str
     name: str
@@ -48,6 +39,24 @@ class Entry:
     files: Mapping[str, bytes] = field(default_factory=dict)
     tags: Mapping[str, str] = field(default_factory=dict)
     cause: str = ""
+    replaces: Sequence[str] = ()  # the ids of earlier tries, which are deleted
+
+    def with_detectors(self, detectors: Iterable[DetectorRecord]) -> Self:
+        entry = self
+        for each in detectors:
+            tags = {**entry.tags, DETECTOR + each.key: each.cause[:LONGEST_TEXT] or SCORED}
+            entry = replace(
+                entry, files={**entry.files, **each.files}, metrics={**entry.metrics, **each.metrics}, tags=tags
+            )
+        return entry
+
+    def with_model(self, files: Mapping[str, bytes], classes: Sequence[str]) -> Self:
+        wrapped = models.as_mlflow_model(files)
+        return replace(self, files={**self.files, **wrapped}, tags={**self.tags, MODEL: digest(classes)})
+
+
+def cell_tags(cell: CellInfo, setting: str) -> dict[str, str]:
+    return {KEY: cell.key, SETTING: setting, CELL: cell.model_dump_json()}
 
 
 @dataclass(frozen=True)
@@ -70,3 +79,13 @@ class StoredRun:
 
     def has_scores(self, detector_key: str) -> bool:
         return self.detectors.get(detector_key) == ""
+
+
+@dataclass(frozen=True)
+class StoredEntry:
+    """Any other run as the store holds it."""
+
+    id: str
+    artifact_uri: str
+    finished: bool
+    tags: Mapping[str, str]

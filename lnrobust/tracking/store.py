@@ -21,8 +21,14 @@ from lnrobust.errors import InputError, unknown
 from lnrobust.files import cache_folder
 from lnrobust.study import digest
 from lnrobust.tracking import embedded
-from lnrobust.tracking.records import FORMAT_VERSION
-from lnrobust.tracking.study_log import FORMAT_TAG, StudyLog, all_pages
+from lnrobust.tracking.outbox import Outbox
+from lnrobust.tracking.records import FORMAT_TAG, FORMAT_VERSION
+from lnrobust.tracking.study_log import StudyLog, all_pages
+
+_REFUSALS: dict[int | None, str] = {
+    401: "it refused the login. Set MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD to a valid one.",
+    403: "it denied access. Ask its admin for the right to this study, and to allow the host name that you use.",
+}
 
 
 class Store:
@@ -31,7 +37,12 @@ class Store:
     def __init__(self, location: str | Path | None = None) -> None:
         location = str(location or os.environ.get("MLFLOW_TRACKING_URI") or "mlruns")
         self.database: Path | None = None
-        self.uri, self.name = location, without_credentials(location)
+        self.uri, self.name = location, re.sub(r"(?<=://).*@", "", location)
+        if re.match(r"https?://.*[/?#\s].*@", location):
+            raise InputError(
+                f"the login for {self.name} cannot stand in a URL as it is. "
+                "Give it in MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD."
+            )
         if location.startswith("sqlite:///"):
             self.database = Path(unquote(location.removeprefix("sqlite:///"))).expanduser().resolve()
         elif "://" not in location or location.startswith("file://"):
@@ -74,7 +85,9 @@ class Store:
         except (requests.ConnectionError, requests.Timeout):
             raise InputError(f"no MLflow server answers at {self.name}. Check the address, or start it.") from None
         except (MlflowException, sqlite3.Error, OSError) as error:
-            raise InputError(f"cannot use the store {self.name}: {without_credentials(str(error))}") from None
+            status = error.get_http_status_code() if isinstance(error, MlflowException) else None
+            cause = _REFUSALS.get(status) or without_credentials(str(error))
+            raise InputError(f"cannot use the store {self.name}: {cause}") from None
 
     def lock(self, *names: str) -> BaseFileLock:
         """A lock that every command on this machine which uses this store shares."""
@@ -126,6 +139,13 @@ class Store:
             elif is_study and FORMAT_TAG not in experiment.tags:
                 client.set_experiment_tag(experiment.experiment_id, FORMAT_TAG, FORMAT_VERSION)
         return self.get(name)
+
+    def outbox(self, name: str, say: Callable[[str], None]) -> Outbox:
+        """Open a study for writing, and first log what an earlier command could not."""
+        folder = None if self.database else cache_folder(f"outbox/{digest([self.name.rstrip('/'), name])}")
+        outbox = Outbox(self.create(name), folder, say)
+        outbox.empty()
+        return outbox
 
     def _new_artifact_location(self) -> str | None:
         if not self.database:

@@ -4,6 +4,7 @@ import gzip
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,14 +19,24 @@ from lnrobust.errors import InputError
 from lnrobust.files import atomic
 from lnrobust.study import CellInfo, StoredPlan, digest
 from lnrobust.tracking import models
-from lnrobust.tracking.records import FORMAT_VERSION, DetectorRecord, Entry, RunRecord, StoredRun
+from lnrobust.tracking.records import (
+    CAUSE,
+    CELL,
+    DETECTOR,
+    FORMAT_TAG,
+    FORMAT_VERSION,
+    KIND,
+    LONGEST_TEXT,
+    MODEL,
+    SCORED,
+    SETTING,
+    DetectorRecord,
+    Entry,
+    StoredEntry,
+    StoredRun,
+)
 
-FORMAT_TAG = "lnrobust.format"
-_KIND, _KEY, _CELL, _CAUSE = "lnrobust.kind", "lnrobust.key", "lnrobust.cell", "lnrobust.cause"
-_SETTING, _DETECTOR, _PLAN = "lnrobust.setting", "lnrobust.detector.", "lnrobust.plan."
-_MODEL = "lnrobust.model"
-_SCORED = "scored"
-_LONGEST_TEXT = 4000  # MLflow's limits on tags and params lie above this
+_PLAN = "lnrobust.plan."
 
 
 class StoreRefusal(Exception):
@@ -49,39 +60,48 @@ class StudyLog:
 
     def runs(self, setting: str | None = None) -> list[StoredRun]:
         """Return the cells' runs, oldest first: all, or those of one setting."""
-        runs = self._search(_KIND, "cell") if setting is None else self._search(_SETTING, setting)
+        runs = self._search(KIND, "cell") if setting is None else self._search(SETTING, setting)
         return [_stored(run) for run in runs]
 
-    def log_cell(self, record: RunRecord, setting: str, earlier_tries: Iterable[StoredRun] = ()) -> None:
-        """Log a cell. It counts as done only after the last call, so a kill at any point costs this cell alone."""
-        for earlier in earlier_tries:
-            self._client.delete_run(earlier.id)
-        tags = {_KEY: record.cell.key, _SETTING: setting, _CELL: record.cell.model_dump_json()}
-        tags |= {_MODEL: digest(record.classes)} if record.model else {}
-        files = {**record.files, **(models.as_mlflow_model(record.model) if record.model else {})}
-        tags |= record.tags
-        entry = Entry("cell", record.name, record.params, record.metrics, record.curves, files, tags, record.cause)
-        self.log(entry, record.detectors)
+    def tagged(self, tag: str, value: str) -> list[StoredEntry]:
+        """Return the runs of any kind that have this tag, oldest first."""
+        return [
+            StoredEntry(run.info.run_id, run.info.artifact_uri, run.info.status == "FINISHED", run.data.tags)
+            for run in self._search(tag, value)
+        ]
 
-    def log(self, entry: Entry, detectors: tuple[DetectorRecord, ...] = ()) -> str:
-        """Log a whole run, and return its id."""
-        tags = {**entry.tags, **({_CAUSE: entry.cause[:_LONGEST_TEXT]} if entry.cause else {})}
+    def log(self, entry: Entry) -> str:
+        """Return the run's id. It counts as done only after the last call, so a kill at any point costs it alone."""
+        for earlier in entry.replaces:
+            self.delete(earlier)
+        tags = {**entry.tags, **({CAUSE: entry.cause[:LONGEST_TEXT]} if entry.cause else {})}
         run = self._create(entry.kind, entry.name, tags, entry.metrics.get("seconds", 0))
-        curves = [(name, value, step) for name, curve in entry.curves.items() for step, value in enumerate(curve, 1)]
-        self._log(run, detectors, entry.files, entry.params, entry.metrics, curves)
+        self._log(run, replace(entry, tags={}))
         self._client.set_terminated(run.info.run_id, "FAILED" if entry.cause else "FINISHED")
         return run.info.run_id
 
-    def add_detectors(self, run: StoredRun, detectors: Iterable[DetectorRecord]) -> None:
-        self._log(self._client.get_run(run.id), tuple(detectors), {}, {}, {}, [])
+    def add(self, run_id: str, entry: Entry) -> None:
+        """Add an entry's files, metrics and tags to a run that is there."""
+        self._log(self._client.get_run(run_id), entry)
 
-    def read(self, run: StoredRun, path: str) -> bytes:
+    def add_detectors(self, run: StoredRun, detectors: Iterable[DetectorRecord]) -> None:
+        self.add(run.id, Entry("cell", "").with_detectors(detectors))
+
+    def delete(self, run_id: str) -> None:
+        try:
+            self._client.delete_run(run_id)
+        except MlflowException as error:
+            # On a team's server it may be a colleague's. A later run takes its place all the same.
+            if error.get_http_status_code() not in (400, 403, 404):
+                raise
+
+    def read(self, run: StoredRun | StoredEntry, path: str) -> bytes:
         return self._read(run.id, run.artifact_uri, path)
 
     def read_model(self, run_id: str, names: Iterable[str]) -> list[bytes]:
         """Read files of the model that a cell saved."""
         run = self._client.get_run(run_id)
-        if _MODEL not in run.data.tags or run.info.status != "FINISHED":
+        if MODEL not in run.data.tags or run.info.status != "FINISHED":
             raise InputError(f"the run {run_id} has no model. Run its study again with `save_models: true`.")
         return [self._read(run_id, run.info.artifact_uri, f"{models.OWN_FILES}/{name}") for name in names]
 
@@ -97,7 +117,7 @@ class StudyLog:
         """Return the plans, oldest first."""
         found = sorted(
             (int(when), run.info.run_id, run.info.artifact_uri, f"plans/{tag.removeprefix(_PLAN)}.json.gz")
-            for run in self._search(_KIND, "overview")
+            for run in self._search(KIND, "overview")
             for tag, when in run.data.tags.items()
             if tag.startswith(_PLAN)
         )
@@ -111,7 +131,7 @@ class StudyLog:
 
     def _overview(self) -> Run:
         with self.lock("overview"):
-            overview = next(self._search(_KIND, "overview"), None) or self._create("overview", "overview", {}, 0)
+            overview = next(self._search(KIND, "overview"), None) or self._create("overview", "overview", {}, 0)
             if overview.info.status != "FINISHED":
                 self._client.set_terminated(overview.info.run_id)
             return overview
@@ -125,29 +145,20 @@ class StudyLog:
 
     def _create(self, kind: str, name: str, tags: Mapping[str, str], seconds: float) -> Run:
         started = int((time.time() - seconds) * 1000)
-        tags = {**tags, _KIND: kind, FORMAT_TAG: str(FORMAT_VERSION)}
+        tags = {**tags, KIND: kind, FORMAT_TAG: str(FORMAT_VERSION)}
         return self._client.create_run(self._id, started, tags, name[:250])
 
-    def _log(
-        self,
-        run: Run,
-        detectors: tuple[DetectorRecord, ...],
-        files: Mapping[str, bytes],
-        params: Mapping[str, str],
-        metrics: Mapping[str, float],
-        curves: list[tuple[str, float, int]],
-    ) -> None:
-        for detector in detectors:
-            files, metrics = {**files, **detector.files}, {**metrics, **detector.metrics}
+    def _log(self, run: Run, entry: Entry) -> None:
         # Files go first: a detector's tag promises that its scores are there.
-        self._upload(run, files)
+        self._upload(run, entry.files)
+        points = [(name, value, step) for name, curve in entry.curves.items() for step, value in enumerate(curve, 1)]
+        points += [(name, value, 0) for name, value in entry.metrics.items() if value == value]  # NaN: not judged
         now = int(time.time() * 1000)
-        points = [*curves, *((name, value, 0) for name, value in metrics.items() if value == value)]  # NaN: not judged
         self._client.log_batch(
             run.info.run_id,
-            [Metric(name, value, now, step) for name, value, step in points],
-            [Param(name, value[:_LONGEST_TEXT]) for name, value in params.items()],
-            [RunTag(_DETECTOR + each.key, each.cause[:_LONGEST_TEXT] or _SCORED) for each in detectors],
+            [Metric(name, float(value), now, step) for name, value, step in points],
+            [Param(name, value[:LONGEST_TEXT]) for name, value in entry.params.items()],
+            [RunTag(name, value) for name, value in entry.tags.items()],
             synchronous=True,
         )
 
@@ -189,15 +200,15 @@ def _stored(run: Run) -> StoredRun:
     return StoredRun(
         id=run.info.run_id,
         artifact_uri=run.info.artifact_uri,
-        cell=CellInfo.model_validate_json(tags[_CELL]),
+        cell=CellInfo.model_validate_json(tags[CELL]),
         finished=run.info.status == "FINISHED",
-        cause=tags.get(_CAUSE, ""),
+        cause=tags.get(CAUSE, ""),
         metrics=run.data.metrics,
         tags=tags,
-        model_classes=tags.get(_MODEL, ""),
+        model_classes=tags.get(MODEL, ""),
         detectors={
-            tag.removeprefix(_DETECTOR): "" if outcome == _SCORED else outcome
+            tag.removeprefix(DETECTOR): "" if outcome == SCORED else outcome
             for tag, outcome in tags.items()
-            if tag.startswith(_DETECTOR)
+            if tag.startswith(DETECTOR)
         },
     )

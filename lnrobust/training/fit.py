@@ -2,6 +2,7 @@
 
 import time
 import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -49,11 +50,12 @@ def fit(
     seeds: Seeds,
     device: torch.device,
     checkpoint: Path | None = None,
+    floor: Sequence[float] = (),
 ) -> Fitted:
     """Train on `images` and the evidence's given labels, going on from `checkpoint` if an earlier try left one."""
     inputs_of = partial(Inputs, network=network, precision=recipe.precision, device=device)
     inputs = inputs_of(images)
-    monitor = Monitor(recipe, (inputs_of(val.images), val.labels) if val else None, checkpoint)
+    monitor = Monitor(recipe, (inputs_of(val.images), val.labels) if val else None, checkpoint, floor)
     precision = resolve_precision(recipe.precision, device)
     torch.manual_seed(seeds.init)
     networks = (network.build(inputs.shape, evidence.class_count) for _ in range(strategy.copies))

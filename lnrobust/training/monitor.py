@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,7 @@ class History:
     kept_epoch: int = 0
     kept_networks: list[int] = field(default_factory=lambda: [0])  # their mean predicts
     kept_weights: dict[str, Tensor] | None = None  # None: the last epoch's
+    given_up: bool = False
 
 
 def choose_networks(selection: Selection, labels: np.ndarray, probabilities: np.ndarray) -> list[int]:
@@ -47,8 +49,15 @@ def choose_networks(selection: Selection, labels: np.ndarray, probabilities: np.
 class Monitor(Callback):
     """The host reads from the device only here, once per epoch."""
 
-    def __init__(self, recipe: Recipe, val: tuple[Inputs, np.ndarray] | None, checkpoint: Path | None) -> None:
-        self.history = History()
+    def __init__(
+        self,
+        recipe: Recipe,
+        val: tuple[Inputs, np.ndarray] | None,
+        checkpoint: Path | None,
+        floor: Sequence[float] = (),
+    ) -> None:
+        """Training is given up in an epoch by which validation balanced accuracy has not reached its `floor`."""
+        self.history, self._floor = History(), floor
         self._recipe, self._val, self._checkpoint = recipe, val, checkpoint
         self._losses: list[Tensor] = []
         self._ticked = time.perf_counter()
@@ -97,7 +106,9 @@ class Monitor(Callback):
         if recipe.schedule == "plateau" and not improved and history.stale_epochs % recipe.plateau_patience == 0:
             for group in trainer.optimizers[0].param_groups:
                 group["lr"] *= recipe.plateau_factor
-        if history.stale_epochs == recipe.patience:
+        so_far = history.curves["val_balanced_accuracy"]
+        history.given_up = len(so_far) <= len(self._floor) and max(so_far) < self._floor[len(so_far) - 1]
+        if history.given_up or history.stale_epochs == recipe.patience:
             trainer.should_stop = True
 
     def _record(self, **values: float) -> None:

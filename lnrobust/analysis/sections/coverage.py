@@ -23,6 +23,13 @@ def section(results: Results) -> Section:
         section.items.append(_listing("unfinished", "missing or with a failure", open_cells, "status", "cause"))
     if len(done):
         _add_warnings(section, done)
+    tuned = {row.strategy: results.places[row.Index].cell.strategy.tuned for row in done.itertuples()}
+    section.warnings += [
+        f"{label} was tuned ({listed(how.searched)}) in {counted(how.trials, 'trial')}, by {how.validation} validation "
+        f"labels, on {how.on}."
+        for label, how in tuned.items()
+        if how
+    ]
     section.items.append(Table("setup", f"What the n = {len(cells):,} cells were run with.", _setup(results)))
     return section
 

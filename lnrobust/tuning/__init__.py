@@ -1,0 +1,1 @@
+"""Searching a study's options with Optuna."""
