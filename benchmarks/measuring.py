@@ -1,4 +1,4 @@
-"""Timing a whole process."""
+"""Timing a whole process, and images to time it on."""
 
 import os
 import subprocess
@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 
@@ -22,7 +23,8 @@ def measure(command: list[str], folder: Path) -> dict[str, float]:
                 for process in [main, *main.children(recursive=True)]:
                     processor_seconds[process.pid] = sum(process.cpu_times()[:2])
                     peak_bytes = max(peak_bytes, process.memory_info().rss)
-            time.sleep(0.2)
+            with suppress(psutil.TimeoutExpired):
+                main.wait(0.2)
         seconds = time.perf_counter() - started
     if main.returncode:
         raise subprocess.SubprocessError((folder / "output.txt").read_text())
@@ -33,3 +35,14 @@ def measure(command: list[str], folder: Path) -> dict[str, float]:
         "driver_share": processor_seconds[main.pid] / used,
         "idle_share": 1 - used / seconds / psutil.cpu_count(),
     }
+
+
+def write_images(path: Path, count: int, side: int, channels: int) -> None:
+    """Noisy copies of seven blocky patterns, split 70, 10 and 20."""
+    rng, arrays = np.random.default_rng(0), {}
+    patterns = rng.integers(64, size=(7, 4, 4, channels), dtype=np.uint8).repeat(side // 4, 1).repeat(side // 4, 2)
+    for split, share in {"train": 0.7, "val": 0.1, "test": 0.2}.items():
+        labels = rng.integers(7, size=round(share * count))
+        noise = rng.integers(192, size=(len(labels), side, side, channels), dtype=np.uint8)
+        arrays |= {f"{split}_images": patterns[labels] + noise, f"{split}_labels": labels}
+    np.savez(path, **arrays)

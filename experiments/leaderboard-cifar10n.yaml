@@ -3,7 +3,7 @@
 name: leaderboard-cifar10n
 data: {source: cifar10n/labels.csv, label: clean}
 noise: [{name: given, label: random1, column: random1}, {name: given, label: aggregate, column: aggregate}]
-seeds: [12]
+seeds: [12, 13]
 networks: [frozen]
 strategies:
   - robust

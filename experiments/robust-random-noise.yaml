@@ -30,5 +30,5 @@ noise:
       - [0.02, 0.07, 0.11, 0.02, 0.11, 0.62, 0.05]
       - [0.02, 0.11, 0.08, 0.01, 0.02, 0.00, 0.76]
 rates: [0.3]
-seeds: [12]
+seeds: [12, 13, 14]
 strategies: [robust, {name: robust, label: control, correction: none}]

@@ -8,9 +8,10 @@ import pytest
 
 import lnrobust
 from lnrobust import InputError
-from lnrobust.runner.jobs import Prepare, Train
+from lnrobust.runner.jobs import Train
 from lnrobust.study import Study, read_study_file
 from lnrobust.tracking import Store
+from lnrobust.training.evidence import Supplier
 from lnrobust.tuning.space import spaces
 from lnrobust.tuning.trials import Trial, floor, propose
 from tests.support import QUICK, spy, start, study, toy_arrays, write_study
@@ -34,11 +35,11 @@ def stored_runs(kind, name="toy"):
 
 
 def test_a_search_of_mind_ct_from_its_defaults_to_a_report_that_says_so(workspace, monkeypatch):
-    prepared = spy(monkeypatch, Prepare, "__call__")
+    warm_up_folds = spy(monkeypatch, Supplier, "_fit")
     file = write_study(workspace, strategies=["erm", "mind-ct"], rates=[0.3], seeds=[0, 1], tune={"prune": False})
     done = lnrobust.tune(file, trials=6, workers=0, quiet=True)
     assert tuple(done.trials.loc[0, ["agreement", "threshold"]]) == (0.1, "rate")
-    assert len(prepared) == 2
+    assert len(warm_up_folds) == 2 * 2
     winner = done.trials.loc[done.trials["val_balanced_accuracy"].idxmax()]
     assert done.best == {"mind-ct": dict(winner[["agreement", "threshold"]])}
     assert {path.stem for path in done.page.parent.glob("figures/**/*.png")} == {"history", "importances", "surface"}

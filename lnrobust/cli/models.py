@@ -37,7 +37,7 @@ def train(
 ) -> None:
     """Train and save one model from labels that may be wrong."""
     from lnrobust.cli import display
-    from lnrobust.study.loading import parse_yaml
+    from lnrobust.study.parsing import parse_yaml
 
     scores = lnrobust.train(
         data,

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, ImageSequence, UnidentifiedImageError
 
-from lnrobust.data.pixels import Window, to_bytes, usual_window
+from lnrobust.data.pixels import MAX_PIXELS, Window, to_bytes, usual_window
 
 PILLOW_SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".pgm", ".ppm"}
 DICOM_SUFFIXES = {".dcm", ".dicom", ".ima"}
-MAX_PIXELS = 175_000_000  # just under the size at which Pillow takes a file for a decompression bomb
 
 
 def open_image(path: Path, window: Window | None, size: tuple[int, int] | None = None) -> Image.Image:

@@ -9,7 +9,7 @@ from PIL import Image
 
 from lnrobust.data.images import Images, images_per_chunk
 from lnrobust.data.npz import Member
-from lnrobust.data.pixels import Target, Window, choose_target, to_bytes, usual_window
+from lnrobust.data.pixels import MAX_PIXELS, Target, Window, choose_target, to_bytes, usual_window
 from lnrobust.data.store import Shape, short_hash
 from lnrobust.errors import InputError
 from lnrobust.study import DataOptions, digest
@@ -25,6 +25,9 @@ def check_stack(name: str, stack: Stack) -> None:
         )
     if len(stack.shape) > 4 or _image_shape(stack)[2] not in (1, 3):
         raise InputError(f"`{name}` has the shape {stack.shape}, which looks like 3D data. Give 2D slices instead.")
+    height, width, _ = _image_shape(stack)
+    if height * width > MAX_PIXELS:
+        raise InputError(f"`{name}` has images of {width:,}×{height:,} pixels, and the limit is {MAX_PIXELS:,}.")
 
 
 def read_stacks(stacks: Sequence[Stack], rows: pd.Index, options: DataOptions) -> tuple[Images, pd.Index]:

@@ -6,9 +6,13 @@ import numpy as np
 from PIL import Image
 
 from lnrobust.data.store import Shape
+from lnrobust.errors import InputError
 from lnrobust.study import DataOptions
 
 Window = tuple[float, float]  # the values shown as black and as white
+
+MAX_PIXELS = 175_000_000  # of an original: just under what Pillow takes for a decompression bomb
+MAX_SIDE = 8192  # of what it is turned into
 
 _USUAL_MAXIMA = (2**8 - 1, 2**12 - 1, 2**16 - 1)
 _DIM = 64  # floats that all lie below this are on a scale of their own, and would be nearly black as bytes
@@ -33,6 +37,11 @@ class Target:
 def choose_target(options: DataOptions, natural: Shape) -> Target:
     """Take from the images' `natural` shape whatever the options leave open."""
     size = (options.size, options.size) if isinstance(options.size, int) else options.size or natural[:2]
+    if max(size) > MAX_SIDE:
+        raise InputError(
+            f"the images would be read at {size[0]:,}×{size[1]:,}, and the limit is {MAX_SIDE:,} px a side. "
+            "Set a smaller `size`."
+        )
     channels = {"grey": 1, "rgb": 3, "auto": natural[2]}[options.colour]
     return Target((*size, channels), options.resampling, options.window)
 

@@ -28,10 +28,10 @@ def launch(
 
     settings = plan(study, dataset)
     cells = tuple(cell.info for setting in settings for cell in setting.cells)
+    again = _keys_of(rerun, cells)
     with store.explaining_failures():
         outbox = None if dry_run else store.outbox(study.name, messages.say)
         runs = outbox.log.runs() if outbox else log.runs() if log else []
-    again = _keys_of(rerun, cells)
     replaced = {run.id for run in runs if run.cell.key in again}
     replaced |= {run.id for run in runs if study.save_models and run.lacks_model(dataset.classes)}
     finished = finished_runs(runs, replaced)

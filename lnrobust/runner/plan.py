@@ -1,21 +1,20 @@
 """From a study to its cells, each with a key."""
 
 import itertools
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from lnrobust.data import Dataset
 from lnrobust.detection import DETECTORS, WARMUP_DETECTORS, Detector
-from lnrobust.errors import InputError, naming
+from lnrobust.errors import naming
 from lnrobust.networks import Network
 from lnrobust.noise import NoiseModel
 from lnrobust.runner.entries import Entry, Noise, resolve, resolve_network, resolve_noises
 from lnrobust.runner.methods import Method, brings_network, evidence_key, own_setup
 from lnrobust.runner.reduction import Cut
 from lnrobust.strategies import STRATEGIES, Strategy
-from lnrobust.study import MAX_CELLS, CellInfo, Choice, DataOptions, Recipe, Study, digest
+from lnrobust.study import CellInfo, Choice, DataOptions, Recipe, Study, digest
 from lnrobust.training.evidence import REVISION
 from lnrobust.training.saving import Card
 
@@ -67,9 +66,6 @@ def plan(study: Study, dataset: Dataset) -> list[Setting]:
         [resolve(DETECTORS, choice) for choice in (defaults if study.detectors is None else study.detectors)],
         study.data if study.save_models else None,
     )
-    count = math.prod(map(len, (study.training, study.networks, axes.noises, axes.cuts, axes.seeds, strategies)))
-    if count > MAX_CELLS:
-        raise InputError(f"the study has {count:,} cells, and the limit is {MAX_CELLS:,}. Split it into several.")
     settings, slots = [], set[str]()  # an entry that is listed twice counts once
     for recipe, network in itertools.product(study.training, study.networks):
         if not axes.strategies:

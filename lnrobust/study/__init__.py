@@ -7,10 +7,9 @@ from lnrobust.study.keys import digest, stream_seed
 from lnrobust.study.loading import load_study, parse_assignments, read_study_file
 from lnrobust.study.options import Options, option
 from lnrobust.study.recipe import Augmentation, Recipe
-from lnrobust.study.schema import MAX_CELLS, Choice, Group, Reduction, ReportOptions, Share, Study, Tuned, TuneOptions
+from lnrobust.study.schema import Choice, Group, Reduction, ReportOptions, Share, Study, Tuned, TuneOptions
 
 __all__ = [
-    "MAX_CELLS",
     "ORACLE",
     "Augmentation",
     "CellInfo",

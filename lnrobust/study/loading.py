@@ -4,11 +4,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
-from ruamel.yaml.constructor import DuplicateKeyError
 
 from lnrobust.errors import InputError
 from lnrobust.study.bundled import locate
+from lnrobust.study.parsing import MAX_CHARACTERS, parse_yaml
 from lnrobust.study.schema import Study
 
 
@@ -45,7 +44,8 @@ def with_overrides(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> M
 
 def read_study_file(path: Path) -> dict[str, Any]:
     try:
-        values = parse_yaml(path.read_bytes(), str(path))
+        with path.open("rb") as file:
+            values = parse_yaml(file.read(MAX_CHARACTERS + 1), str(path))
     except OSError as error:
         raise InputError(f"cannot read the study file {path}: {error.strerror}.") from None
     if not isinstance(values, dict):
@@ -62,16 +62,6 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
             raise InputError(f"--set {assignment}: expected KEY=VALUE, such as training.epochs=2.")
         overrides[key.strip()] = parse_yaml(value, f"--set {key}")
     return overrides
-
-
-def parse_yaml(content: bytes | str, where: str) -> Any:
-    try:
-        return YAML(typ="safe", pure=True).load(content)
-    except DuplicateKeyError as error:
-        line = error.problem_mark.line + 1
-        raise InputError(f"{where}, line {line}: {error.problem.split(' with ')[0]}. Keep one of them.") from None
-    except (YAMLError, ValueError, RecursionError) as error:
-        raise InputError(f"{where} is not valid YAML: {error}") from None
 
 
 def _override(values: Mapping[str, Any], path: list[str], value: Any, dotted: str) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -51,6 +51,18 @@ def _as_list(value: Any) -> list[Any]:
     return [value] if single else list(value)
 
 
+def _count(value: Any) -> int:
+    """The length of `_variants`, which is cheap to know beforehand."""
+    if not isinstance(value, Mapping):
+        return 1
+    return len(_as_list(value["sweep"])) if set(value) == {"sweep"} else math.prod(map(_count, value.values()))
+
+
+def _check_size(count: int, noun: str) -> None:
+    if count > MAX_CELLS:
+        raise ValueError(f"it gives {count:,} {noun}, and the limit is {MAX_CELLS:,} cells. Split the study.")
+
+
 def _variants(value: Any) -> list[Any]:
     """Expand every `{sweep: [...]}` inside a value, giving the product."""
     if not isinstance(value, Mapping):
@@ -60,13 +72,13 @@ def _variants(value: Any) -> list[Any]:
             raise ValueError("a sweep needs at least one value.")
         return swept
     choices = [_variants(item) for item in value.values()]
-    if math.prod(map(len, choices)) > MAX_CELLS:
-        raise ValueError(f"its sweeps give more than {MAX_CELLS:,} variants. Split the study.")
     return [dict(zip(value, combination, strict=True)) for combination in itertools.product(*choices)]
 
 
 def _expand(entries: Any) -> list[Any]:
-    return [variant for entry in _as_list(entries) for variant in _variants(entry)]
+    listed = _as_list(entries)
+    _check_size(sum(map(_count, listed)), "entries")
+    return [variant for entry in listed for variant in _variants(entry)]
 
 
 def _expand_some(entries: Any) -> list[Any]:
@@ -149,3 +161,12 @@ class Study(Options):
     save_models: bool = option(False, "Store each cell's model in its run, for `lnrobust predict`")
     report: ReportOptions = option({}, "What the report singles out")
     tune: TuneOptions = option({}, "What `lnrobust tune` searches")
+
+    @model_validator(mode="after")
+    def _check_cells(self) -> Self:
+        noisy = sum(map(bool, self.rates))
+        noises = len(self.noise) * max(noisy, 1) + (0 < noisy < len(self.rates))
+        cuts = sum(len(reduction.shares) for reduction in self.reduction)
+        others = math.prod(map(len, (self.training, self.networks, self.seeds, self.strategies)))
+        _check_size(noises * cuts * others, "cells")
+        return self
