@@ -3,9 +3,11 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 INSTALLED_DEV := .venv/installed-dev
 
-.PHONY: install demo test test-slow lint
+.PHONY: install install-dev demo test test-slow lint
 
 install: $(INSTALLED)
+
+install-dev: $(INSTALLED_DEV)
 
 demo: $(INSTALLED)
 	$(BIN)/lnrobust run experiments/demo.yaml

@@ -76,7 +76,7 @@ def auc(positive: np.ndarray, scores: np.ndarray) -> float:
     """The chance that a positive row outscores a negative one."""
     if positive.all() or not positive.any():
         return np.nan
-    return float(placements(scores[positive], scores[~positive]).mean())
+    return float(placements(np.sort(scores[positive]), scores[~positive]).mean())  # sorted, they are found faster
 
 
 def classification_scores(true_labels: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
@@ -96,7 +96,7 @@ def rates_by_class(true_labels: np.ndarray, flipped: np.ndarray, class_count: in
 
 def within_label_auc(flipped: np.ndarray, suspicion: np.ndarray, given_labels: np.ndarray) -> float:
     """The AUC among rows with one given label, weighted by that label's errors. Knowing only the label scores 0.5."""
-    groups = [given_labels == label for label in np.unique(given_labels)]
+    groups = [given_labels == label for label in np.flatnonzero(np.bincount(given_labels))]
     aucs = np.array([auc(flipped[rows], suspicion[rows]) for rows in groups])
     errors = np.array([flipped[rows].sum() for rows in groups]) * ~np.isnan(aucs)
     return float(ratio(np.nansum(aucs * errors), errors.sum()))
@@ -110,9 +110,9 @@ def detection_scores(flipped: np.ndarray, suspicion: np.ndarray, given_labels: n
     """
     errors = int(flipped.sum())
     # One point per distinct score, from the most suspect down.
-    _, level = np.unique(-suspicion, return_inverse=True)
-    flagged, found = np.bincount(level).cumsum(), np.bincount(level, flipped).cumsum()
-    at_prevalence = np.interp(errors, [0, *flagged], [0, *found]) / errors if errors else np.nan
+    levels, counts = np.unique(-suspicion, return_counts=True)
+    flagged, found = counts.cumsum(), np.sort(-suspicion[flipped]).searchsorted(levels, "right")
+    at_prevalence = np.interp(errors, np.r_[0, flagged], np.r_[0, found]) / errors if errors else np.nan
     return {
         "auc": auc(flipped, suspicion),
         "within_label_auc": within_label_auc(flipped, suspicion, given_labels),

@@ -76,5 +76,7 @@ def test_a_file_that_claims_to_be_huge(workspace):
     for name in "ab":
         (workspace / "images" / name).mkdir(parents=True)
         content = small.getvalue()
-        (workspace / "images" / name / "1.bmp").write_bytes(content[:18] + struct.pack("<2i", 90_000, 90_000) + content[26:])
+        (workspace / "images" / name / "1.bmp").write_bytes(
+            content[:18] + struct.pack("<2i", 90_000, 90_000) + content[26:]
+        )
     assert "exceeds limit" in refusal("audit", "images")

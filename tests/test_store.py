@@ -13,7 +13,7 @@ import lnrobust
 from lnrobust import InputError
 from lnrobust.tracking import Store
 from lnrobust.tracking.records import FORMAT_TAG
-from lnrobust.tracking.study_log import all_pages
+from lnrobust.tracking.server import ServerIndex, all_pages
 from tests.support import COMMAND, ROOT, answers, free_port, run, study_log, wait_until
 
 pytestmark = pytest.mark.usefixtures("workspace")
@@ -65,6 +65,22 @@ def test_searches_follow_every_page():
     client = Store().client
     search = partial(client.search_runs, [client.get_experiment_by_name("toy").experiment_id], max_results=1)
     assert len({each.info.run_id for each in all_pages(search)}) == 4  # with the overview
+
+
+def test_searching_the_database_directly_finds_what_mlflow_finds():
+    cells, store = run(seeds=[0, 1, 2], rates=[0.2], detectors=["rarity"], training={"epochs": 1}), Store()
+    run(name="other"), run(name="deleted")
+    store.client.delete_experiment(store.index.experiment_id("deleted"))
+    store.client.delete_run(cells["run_id"][0])
+    store.client.set_terminated(cells["run_id"][1], "FAILED")
+
+    def seen(index):
+        ids = [index.experiment_id(name) for name in ("toy", "TOY", "deleted", "Default")]
+        runs = {each.id: each for each in index.search(ids[0], "lnrobust.kind", "cell")}
+        return sorted(index.study_names()), ids, runs
+
+    assert seen(store.index) == seen(ServerIndex(store.client))
+    assert seen(store.index)[2].keys() == set(cells["run_id"][1:])
 
 
 def test_reading_never_creates_a_store_and_a_wrong_name_gets_a_hint(workspace):

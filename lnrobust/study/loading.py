@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-
 from lnrobust.errors import InputError
 from lnrobust.study.bundled import locate
 from lnrobust.study.parsing import MAX_CHARACTERS, parse_yaml

@@ -10,13 +10,12 @@ from typing import TypeVar
 from zipfile import BadZipFile, ZipFile
 
 from filelock import FileLock
-from mlflow.exceptions import MlflowException
 
 from lnrobust.errors import InputError
 from lnrobust.files import atomic
 from lnrobust.text import counted
 from lnrobust.tracking.records import FORMAT_VERSION, Entry
-from lnrobust.tracking.study_log import StudyLog
+from lnrobust.tracking.study_log import StudyLog, write_errors
 
 RETRY_SECONDS = 10.0
 _DELIVERY = "lnrobust.delivery"  # tells whether a try whose answer was lost had arrived
@@ -49,7 +48,7 @@ class Outbox:
             return None
         try:
             return action(self.log)
-        except (MlflowException, OSError):
+        except write_errors():
             if self._folder is None:
                 raise
             self._say("The server does not take results. Training goes on, and they wait on disk.")
@@ -63,7 +62,7 @@ class Outbox:
         started = time.monotonic()
         try:
             self._deliver()
-        except (MlflowException, OSError):
+        except write_errors():
             # A server that hangs must not hold up the workers for most of the time.
             self._retry_at = time.monotonic() + max(RETRY_SECONDS, 10 * (time.monotonic() - started))
 
@@ -71,8 +70,8 @@ class Outbox:
         """Log all that waits, from this command or an earlier one."""
         try:
             self._deliver()
-        except (MlflowException, OSError) as error:
-            cause = error.error_code if isinstance(error, MlflowException) else type(error).__name__
+        except write_errors() as error:
+            cause = getattr(error, "error_code", type(error).__name__)
             raise InputError(
                 f"the server does not take results ({cause}). Nothing is lost: {self._folder} holds "
                 f"{counted(len(self._waiting()), 'result')}, which the same command logs once the server is back."

@@ -83,9 +83,11 @@ class StoredRun:
 
 @dataclass(frozen=True)
 class StoredEntry:
-    """Any other run as the store holds it."""
+    """A run of any kind as the store holds it."""
 
     id: str
     artifact_uri: str
     finished: bool
     tags: Mapping[str, str]
+    metrics: Mapping[str, float]
+    time: int  # when it ended, else when it began

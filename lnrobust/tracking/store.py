@@ -1,29 +1,31 @@
 """Finding the store, and the studies in it."""
 
+from __future__ import annotations
+
 import os
 import re
 import sqlite3
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-import requests
 from filelock import BaseFileLock, FileLock
-from mlflow import MlflowClient
-from mlflow.entities import Experiment
-from mlflow.exceptions import MlflowException
 
 from lnrobust.errors import InputError, unknown
 from lnrobust.files import cache_folder
 from lnrobust.study import digest
-from lnrobust.tracking import embedded
+from lnrobust.tracking import embedded, server
 from lnrobust.tracking.outbox import Outbox
 from lnrobust.tracking.records import FORMAT_TAG, FORMAT_VERSION
-from lnrobust.tracking.study_log import StudyLog, all_pages
+from lnrobust.tracking.study_log import StudyLog
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Experiment
 
 _REFUSALS: dict[int | None, str] = {
     401: "it refused the login. Set MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD to a valid one.",
@@ -68,23 +70,36 @@ class Store:
 
     @cached_property
     def client(self) -> MlflowClient:
+        from mlflow import MlflowClient
+
         with self.explaining_failures():
-            if self.database:
-                if not self.exists:
-                    embedded.create_database(self.database)
+            if not self.database:
+                server.knock(self.uri)
+            elif self.exists:
                 embedded.follow_move(self.database)
             else:
-                # MLflow's own calls retry for a long time before they say that nobody answers.
-                requests.get(f"{self.uri.rstrip('/')}/health", timeout=5, verify=_tls_trust())
+                embedded.create_database(self.database)
             return MlflowClient(self.uri)
+
+    @cached_property
+    def index(self) -> embedded.EmbeddedIndex | server.ServerIndex:
+        """What finds studies and runs."""
+        return embedded.EmbeddedIndex(self.database) if self.database else server.ServerIndex(self.client)
 
     @contextmanager
     def explaining_failures(self) -> Iterator[None]:
         try:
             yield
-        except (requests.ConnectionError, requests.Timeout):
-            raise InputError(f"no MLflow server answers at {self.name}. Check the address, or start it.") from None
-        except (MlflowException, sqlite3.Error, OSError) as error:
+        except InputError:
+            raise
+        except Exception as error:
+            import requests
+            from mlflow.exceptions import MlflowException
+
+            if isinstance(error, requests.ConnectionError | requests.Timeout):
+                raise InputError(f"no MLflow server answers at {self.name}. Check the address, or start it.") from None
+            if not isinstance(error, MlflowException | sqlite3.Error | OSError):
+                raise
             status = error.get_http_status_code() if isinstance(error, MlflowException) else None
             cause = _REFUSALS.get(status) or without_credentials(str(error))
             raise InputError(f"cannot use the store {self.name}: {cause}") from None
@@ -96,16 +111,11 @@ class Store:
         return FileLock(cache_folder("locks") / digest([self.name.rstrip("/"), names]))
 
     def study_names(self) -> list[str]:
-        if not self.exists:
-            return []
-        search: Callable[..., Any] = partial(self.client.search_experiments, filter_string=f"tags.`{FORMAT_TAG}` != ''")
-        return sorted(experiment.name for experiment in all_pages(search))
+        return sorted(self.index.study_names()) if self.exists else []
 
     def find(self, name: str) -> StudyLog | None:
-        experiment = self.client.get_experiment_by_name(name) if self.exists else None
-        if experiment is None or experiment.lifecycle_stage != "active":
-            return None
-        return StudyLog(self.client, experiment, partial(self.lock, name))
+        experiment_id = self.index.experiment_id(name) if self.exists else None
+        return None if experiment_id is None else StudyLog(self, name, experiment_id)
 
     def get(self, name: str) -> StudyLog:
         if study := self.find(name):
@@ -114,6 +124,8 @@ class Store:
         raise InputError(f"{self.name}: {unknown('study', name, self.study_names())}")
 
     def study_of(self, run_id: str) -> StudyLog:
+        from mlflow.exceptions import MlflowException
+
         self.require()
         try:
             experiment = self.client.get_experiment(self.client.get_run(run_id).info.experiment_id)
@@ -123,7 +135,7 @@ class Store:
             raise InputError(
                 f"{self.name} has no run '{run_id}'. `lnrobust train` prints a model's id; results.csv has each cell's."
             ) from None
-        return StudyLog(self.client, experiment, partial(self.lock, experiment.name))
+        return StudyLog(self, experiment.name, experiment.experiment_id)
 
     def create(self, name: str, *, is_study: bool = True) -> StudyLog:
         """Open an experiment, making it first if it is new. Only a study's is listed by `status`."""
@@ -163,8 +175,3 @@ class Store:
 
 def without_credentials(text: str) -> str:
     return re.sub(r"(?<=://)[^/\s]*@", "", text)
-
-
-def _tls_trust() -> bool | str:
-    insecure = os.environ.get("MLFLOW_TRACKING_INSECURE_TLS", "").lower() in ("true", "1")
-    return os.environ.get("MLFLOW_TRACKING_SERVER_CERT_PATH") or not insecure
