@@ -10,7 +10,7 @@ install: $(INSTALLED)
 install-dev: $(INSTALLED_DEV)
 
 demo: $(INSTALLED)
-	$(BIN)/lnrobust run experiments/demo.yaml
+	$(BIN)/lnrobust run demo
 
 test: $(INSTALLED_DEV)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
@@ -32,5 +32,5 @@ $(INSTALLED): pyproject.toml | $(BIN)/python
 	touch $@
 
 $(INSTALLED_DEV): pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --no-compile --editable '.[dev]'
 	touch $@ $(INSTALLED)

@@ -50,10 +50,12 @@ class AtOnce(Workers):
 
 
 def write_study(folder: Path, cells: int) -> Path:
-    """It has at least so many cells."""
+    """It has at least so many cells, in whole settings."""
     write_images(folder / "data.npz", 10_015, 8, 3)
     study = {"name": "bench", "data": "data.npz", "strategies": STRATEGIES, "rates": [0, 0.1, 0.2, 0.3, 0.4]}
     study |= {"noise": ["symmetric", "asymmetric", "instance"], "seeds": list(range(-(-cells // CELLS_PER_SEED)))}
+    if cells < CELLS_PER_SEED:
+        study |= {"noise": ["symmetric"], "rates": [0.2], "seeds": list(range(-(-cells // len(STRATEGIES))))}
     (folder / "study.yaml").write_text(json.dumps(study))
     return folder / "study.yaml"
 

@@ -73,6 +73,6 @@ def cached_arrays(stage: str, key: str, compute: Callable[[], dict[str, np.ndarr
         with suppress(OSError, ValueError, EOFError, BadZipFile), path.open("rb") as file:
             return dict(np.load(file))
         arrays = compute()
-        with atomic(path) as temporary:
+        with suppress(OSError), atomic(path) as temporary:  # a full disk only means computing it again next time
             np.savez(temporary, allow_pickle=False, **arrays)
         return arrays

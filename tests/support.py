@@ -2,11 +2,12 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,11 @@ def require(found, what):
     if not found:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
     return found
+
+
+def blocks(page, language):
+    """The code blocks of a page under docs/."""
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
 
 
 def toy_arrays(rows=120, classes=3, side=8, channels=3, seed=0):
@@ -148,3 +154,37 @@ def wait_until(condition, seconds=120):
 def answers(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+_WATCHER = """
+import sys
+
+def watch(event, arguments):
+    if event in ("socket.connect", "socket.sendto") and isinstance(arguments[1], tuple):
+        target = "%s:%s" % arguments[1][:2]
+    elif event in ("socket.getaddrinfo", "socket.gethostbyname"):
+        target = ":".join(map(str, arguments[:2]))
+    else:
+        return
+    with open({log!r}, "a") as log:
+        print(target, file=log)
+    if target != {allowed!r}:
+        raise OSError("blocked by the test")
+
+sys.addaudithook(watch)
+"""
+
+
+@contextmanager
+def watching_connections(folder, port):
+    """Yield an ordinary user's environment, and a set that ends up holding each address that Python tried to reach.
+
+    Several libraries keep quiet when they see a CI or pytest variable, so none is passed on. All addresses but
+    this loopback port are blocked before a packet is sent.
+    """
+    (home := folder / "home").mkdir()
+    (log := home / "connections").touch()
+    (home / "sitecustomize.py").write_text(_WATCHER.format(log=str(log), allowed=f"127.0.0.1:{port}"))
+    attempts = set()
+    yield {"HOME": str(home), "PATH": os.defpath, "PYTHONPATH": os.pathsep.join([str(home), str(ROOT)])}, attempts
+    attempts.update(log.read_text().split())

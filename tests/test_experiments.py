@@ -6,7 +6,7 @@ import pytest
 
 import lnrobust
 from lnrobust.study import read_study_file
-from tests.support import ROOT, TINY_OVERRIDES
+from tests.support import ROOT, TINY_ENCODER, TINY_OVERRIDES
 
 pytestmark = pytest.mark.usefixtures("workspace", "weights")
 
@@ -99,6 +99,7 @@ def test_a_shrunken_run_finishes(name):
         overrides["strategies"] = [{"name": "robust", "training": {"epochs": 1}}]
     if name.startswith("leaderboard"):
         overrides |= {"noise": whole["noise"][:1], "strategies": whole["strategies"][2:]}
+        overrides["networks"] = [{"name": "frozen", "model": TINY_ENCODER["encoder"], "size": 32}]
     if "reduction" in whole:
         overrides |= {"reduction.shares": [0, 1]}
     cells = run(name, overrides)

@@ -71,6 +71,7 @@ def test_reading_commands_load_no_torch(workspace):
         imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
         assert re.search(r"\| +typer$", imported, re.MULTILINE)
         assert not re.search(r"\| +(torch|pytorch_lightning)$", imported, re.MULTILINE)
+        assert arguments[0] == "report" or not re.search(r"\| +mlflow$", imported, re.MULTILINE)
 
 
 def test_training_needs_no_mlflow():

@@ -1,6 +1,8 @@
 """The team's server: the Compose file, and its own command against a real PostgreSQL."""
 
 import json
+import os
+import subprocess
 import tomllib
 
 import pandas as pd
@@ -12,7 +14,18 @@ import lnrobust
 from lnrobust import InputError
 from lnrobust.tracking import StudyLog, outbox
 from tests.servers import SECRETS, compose_config, team_server
-from tests.support import ROOT, free_port, run, study, study_log, toy_arrays
+from tests.support import (
+    COMMAND,
+    ROOT,
+    blocks,
+    free_port,
+    run,
+    study,
+    study_log,
+    toy_arrays,
+    watching_connections,
+    write_study,
+)
 
 pytestmark = [pytest.mark.usefixtures("workspace"), pytest.mark.xdist_group("team")]
 
@@ -42,6 +55,13 @@ def test_the_file_is_valid_private_and_at_the_clients_version():
     needs = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     (ours,) = (each.removeprefix("mlflow") for each in needs if each.startswith("mlflow"))
     assert f'"mlflow[auth]{ours}"' in services["mlflow"]["build"]["dockerfile_inline"]
+
+
+def test_the_guides_commands_make_each_secret(workspace):
+    subprocess.run(["bash", "-ec", blocks("team.md", "sh")[0].partition("docker compose")[0]], check=True)
+    made = dict(line.split("=") for line in (workspace / ".env").read_text().split())
+    assert len(set(made.values())) == len(SECRETS)
+    assert compose_config(made).returncode == 0
 
 
 @pytest.mark.parametrize("name", SECRETS)
@@ -86,15 +106,21 @@ def test_run_report_and_tune_go_through_it_and_leak_no_password(server, workspac
 
 def test_a_colleague_made_as_the_docs_say_adds_to_a_study(server, monkeypatch):
     run(name="together")
-    login = {"username": "colleague", "password": "a-long-password"}
-    created = requests.post(
-        f"{server.url}/api/2.0/mlflow/users/create", json=login, auth=("admin", PASSWORD), timeout=30
-    )
-    assert created.ok
+    command = blocks("team.md", "sh")[1]
+    subprocess.run(["bash", "-ec", command], check=True, capture_output=True)
+    login = json.loads(command.split("'")[1])
     for key, value in login.items():
         monkeypatch.setenv(f"MLFLOW_TRACKING_{key.upper()}", value)
     assert list(run(name="together", seeds=[0, 1])["status"]) == ["done"] * 2
     assert "could not be logged" not in str(lnrobust.report("together").warnings)
+
+
+def test_a_command_that_uses_the_server_connects_to_nothing_else(server, workspace):
+    with watching_connections(workspace, server.port) as (environment, attempts):
+        environment |= {name: value for name, value in os.environ.items() if name.startswith("MLFLOW_TRACKING")}
+        command = [*COMMAND, "run", write_study(workspace, name="watched", save_models=True), "--workers", "0"]
+        subprocess.run(command, env=environment, check=True)
+    assert attempts == {f"127.0.0.1:{server.port}"}
 
 
 @pytest.mark.parametrize("job", [lnrobust.run, lnrobust.tune])

@@ -30,7 +30,7 @@ class Cluster(Workers):
         try:
             from distributed import Client
         except ImportError:
-            raise InputError("--scheduler needs Dask. Install it with `pip install 'lnrobust[dask]'`.") from None
+            raise InputError("--scheduler needs Dask. Install it with `pip install distributed`.") from None
         try:
             self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:

@@ -158,7 +158,7 @@ class Study(Options):
         None, "Detectors to score; by default the warm-up's five if a strategy needs the warm-up, else none"
     )
     training: Annotated[tuple[Recipe, ...], Axis] = option({}, "The recipe")
-    save_models: bool = option(False, "Store each cell's model in its run, for `lnrobust predict`")
+    save_models: bool = option(False, "Store each cell's model, for `predict`; cells that lack one are trained again")
     report: ReportOptions = option({}, "What the report singles out")
     tune: TuneOptions = option({}, "What `lnrobust tune` searches")
 

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -81,7 +82,7 @@ class Monitor(Callback):
         self._ticked = now
         more_to_do = not trainer.should_stop and trainer.current_epoch + 1 < self._recipe.epochs
         if self._checkpoint and more_to_do and now >= self._save_at:
-            with atomic(self._checkpoint) as temporary:
+            with suppress(OSError), atomic(self._checkpoint) as temporary:  # a full disk must not fail the cell
                 trainer.save_checkpoint(temporary, weights_only=False)
             self._save_at = now + max(CHECKPOINT_SECONDS, CHECKPOINT_PATIENCE * (time.perf_counter() - now))
 

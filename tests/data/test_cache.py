@@ -104,8 +104,8 @@ def test_a_cache_refilled_in_another_order_is_never_misread(table):
 
 
 def test_images_that_would_fill_the_disk_are_refused(table, monkeypatch):
-    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=2e9))
-    assert "need 2.4 GB" in refusal(table, size=10_000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=1e9))
+    assert "need 1.5 GB" in refusal(table, size=8000)
 
 
 def test_images_carry_no_pixels_and_read_back_in_chunks():
