@@ -1,5 +1,6 @@
 """Output folders. A list of the files that we wrote there keeps us from replacing or removing any other."""
 
+import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -8,7 +9,7 @@ from pathlib import Path
 from lnrobust.errors import InputError
 from lnrobust.files import atomic
 
-_MANIFEST = ".files.json"
+_MANIFEST, _CHECKSUMS = ".files.json", ".checksums"
 
 
 def check_folder(folder: Path, names: Iterable[str], inputs: Iterable[Path] = ()) -> None:
@@ -31,8 +32,13 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
         if path.relative_to(folder).as_posix() in earlier - files.keys()
     ]
     try:
-        # The list goes first, so that a command which is cut off can be run again.
-        for name, content in {_MANIFEST: json.dumps(sorted({*earlier, *files})).encode(), **files}.items():
+        _set_edits_aside(folder, [*stale, *(folder / name for name in files)])
+        # The lists go first, so that a command which is cut off can be run again.
+        lists = {
+            _MANIFEST: json.dumps(sorted({*earlier, *files})),
+            _CHECKSUMS: " ".join(map(_checksum, files.values())),
+        }
+        for name, content in {**{name: text.encode() for name, text in lists.items()}, **files}.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             with atomic(folder / name) as temporary:
                 temporary.write_bytes(content)
@@ -40,6 +46,19 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
             path.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot write to {folder}: {error.strerror}. Choose another --out.") from None
+
+
+def _set_edits_aside(folder: Path, paths: Iterable[Path]) -> None:
+    """A file of ours that the user has changed since, such as a table with their notes, stays under another name."""
+    with suppress(FileNotFoundError):
+        unchanged = (folder / _CHECKSUMS).read_text().split()
+        for path in filter(Path.is_file, paths):
+            if (checksum := _checksum(path.read_bytes())) not in unchanged:
+                path.replace(path.with_stem(f"{path.stem}-edited-{checksum[:6]}"))
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def _written(folder: Path) -> set[str]:

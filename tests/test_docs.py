@@ -134,4 +134,4 @@ def test_a_new_study_file_takes_any_name_and_source_and_replaces_nothing():
     assert (load_study(path).data.size, list(load_study(path).tune.search)) == (64, ["training"])
     with pytest.raises(lnrobust.InputError, match="exists"):
         lnrobust.new(path)
-    assert load_study(lnrobust.new("copy", like="demo")) == load_study("demo")
+    assert load_study(lnrobust.new("copy", like="demo")) == load_study("demo", overrides={"name": "copy"})

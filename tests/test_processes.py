@@ -28,8 +28,9 @@ def test_a_run_prints_plain_lines_then_the_table_and_leaves_no_litter(tmp_path, 
     result = cli("run", study, "--workers", "1")
     assert result.returncode == 0
     lines = result.stderr.splitlines()
-    assert len(lines) == 4, lines
-    assert all(re.fullmatch(r"\[\d/2\] .*: balanced accuracy [\d.]+ in .* left\)", line) for line in lines[2:])
+    assert len(lines) == 5, lines
+    assert "only 8 steps" in lines[1]
+    assert all(re.fullmatch(r"\[\d/2\] .*: balanced accuracy [\d.]+ in .* left\)", line) for line in lines[3:])
     assert "mind-ct" in result.stdout
     assert result.stdout.splitlines()[-1] == f"Report: {tmp_path / 'reports' / 'toy' / 'report.html'}"
     assert {path.name for path in tmp_path.iterdir()} == {"toy.yaml", "toy.npz", "mlruns", "reports", "cache"}

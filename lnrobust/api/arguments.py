@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from lnrobust.errors import InputError
 
 if TYPE_CHECKING:
     from lnrobust.tracking import Store, StudyLog
@@ -14,6 +17,8 @@ Data = Location | Mapping[str, Any]  # a path or a built-in name, or arrays
 
 
 def source_of(data: Data) -> tuple[str, Mapping[str, Any] | None]:
+    if not isinstance(data, Mapping | str | PathLike):
+        raise InputError(f"`data` is a {type(data).__name__}. Give a path, or a mapping of `images` and `labels`.")
     return ("arrays", data) if isinstance(data, Mapping) else (str(data), None)
 
 

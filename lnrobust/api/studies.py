@@ -86,6 +86,7 @@ def tune(
 def new(path: Location, *, data: Location = "digits", like: str | None = None) -> Path:
     """Start a commented study file on `data`, or a copy of the bundled study that `like` names."""
     import json
+    import re
 
     from lnrobust.study.bundled import STARTER, locate
     from lnrobust.study.loading import is_study_file
@@ -96,9 +97,8 @@ def new(path: Location, *, data: Location = "digits", like: str | None = None) -
     source = str(Path(data).absolute() if file.parent != Path.cwd() and Path(data).exists() else data)
     try:
         text = (locate(like) if like else STARTER).read_text(encoding="utf-8")
-        if not like:
-            name, source = (json.dumps(each, ensure_ascii=False) for each in (file.stem, source))
-            text = text.replace(" SOURCE ", f" {source} ").replace("name: NAME", f"name: {name}")
+        name, source = (json.dumps(each, ensure_ascii=False) for each in (file.stem, source))
+        text = re.sub(r"(?m)^name: .*", lambda _: f"name: {name}", text.replace(" SOURCE ", f" {source} "))
         with file.open("x", encoding="utf-8") as handle:
             handle.write(text)
     except OSError as error:

@@ -47,6 +47,8 @@ def concordance(answers: pd.DataFrame, units: np.ndarray, class_count: int) -> p
     rows = []
     for first, second in itertools.combinations(answers, 2):
         both = (answers[[first, second]] != NO_ANSWER).all(axis=1).to_numpy()
+        if not both.any():
+            continue
         one, other = (answers[name].to_numpy()[both] for name in (first, second))
         with warnings.catch_warnings(action="ignore"):  # kappa is NaN where both name one class throughout
             kappa = cohens_kappa(metrics.confusion_matrix(one, other, class_count))

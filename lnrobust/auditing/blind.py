@@ -18,7 +18,7 @@ from lnrobust.folders import check_folder, write_folder
 from lnrobust.study import DataOptions, digest
 
 PAGE, KEY = "reading.html", "key.json"
-CASE, READING = "case", "reading"
+CASE, READING, READER = "case", "reading", "reader"
 
 
 class Case(BaseModel):
@@ -91,7 +91,9 @@ def write_sample(key: Key, images: Images, options: DataOptions, folder: Path) -
     if (folder / KEY).exists() and Key.read(folder) != key:
         raise InputError(f"{folder} holds the key of another sample, which its readings need. Choose another --out.")
     names = [case.case for case in key.cases]
-    cases = pd.DataFrame({"row": range(len(names)), "key": names, "id": names, "picture": list(page.pictures(images))})
+    cases = pd.DataFrame({"row": range(len(names)), "id": names, "picture": list(page.pictures(images))})
     table = pd.DataFrame({CASE: names, READING: "", "status": ""})
-    content = page.render("Blind reading", None, storage=names[0], classes=key.classes, cases=cases, table=table)
+    content = page.render(
+        "Blind reading", None, storage=names[0], keys=names, classes=key.classes, cases=cases, table=table
+    )
     write_folder(folder, {KEY: key.model_dump_json(indent=1).encode(), PAGE: content})

@@ -5,10 +5,11 @@ const element = (id) => document.getElementById(id);
 const PER_PAGE = 60;
 const NO_CLASS = -1; // a decision is a class's position, this, or null while there is none
 
+cases.label = blind ? undefined : cases.row.map((row) => data.labels[row]);
 const everyCase = cases.row.map((_, index) => index);
 let shown = everyCase;
 let cursor = 0;
-let decisions = [];
+let decisions = []; // by case
 const undoable = [];
 
 // Each decision is an item of its own, so two tabs cannot overwrite each other's.
@@ -23,22 +24,34 @@ function stored(action) {
   }
 }
 
+// What is stored names the label that was judged and the class that was chosen. It lapses if that label changes.
+function decisionOn(row) {
+  const saved = JSON.parse(stored((storage) => storage.getItem(storagePrefix() + data.keys[row])));
+  if (saved && saved.label === classes[data.labels[row]]) {
+    if (saved.chosen === undefined) return NO_CLASS;
+    if (classes.includes(saved.chosen)) return classes.indexOf(saved.chosen);
+  }
+  return earlierWord(row) ? data.labels[row] : null;
+}
+
+const earlierWord = (row) => ["keep", "relabel"].find((word) => word === data.table[row + 1][2]);
+
 function loadDecisions() {
-  const prefix = storagePrefix();
-  decisions = cases.key.map((key) => JSON.parse(stored((storage) => storage.getItem(prefix + key))));
+  decisions = cases.row.map(decisionOn);
 }
 
 function setDecision(index, decision) {
-  const name = storagePrefix() + cases.key[index];
+  const row = cases.row[index];
+  const name = storagePrefix() + data.keys[row];
+  const saved = JSON.stringify({ label: classes[data.labels[row]], chosen: classes[decision] });
   decisions[index] = decision;
-  stored((storage) => (decision === null ? storage.removeItem(name) : storage.setItem(name, decision)));
+  stored((storage) => (decision === null ? storage.removeItem(name) : storage.setItem(name, saved)));
 }
 
-function wordFor(index) {
-  const decision = decisions[index];
+function wordFor(row, decision) {
   if (decision === null) return "";
   if (blind) return decision === NO_CLASS ? "unsure" : "read";
-  return decision === NO_CLASS ? "drop" : decision === cases.label[index] ? "keep" : "relabel";
+  return decision === NO_CLASS ? "drop" : decision === data.labels[row] ? (earlierWord(row) ?? "keep") : "relabel";
 }
 
 function decide(decision) {
@@ -77,7 +90,7 @@ function cardOf(position) {
   const index = shown[position];
   const card = element("card").content.firstElementChild.cloneNode(true);
   const [picture, id, facts, choice] = card.children;
-  card.className = [wordFor(index), position === cursor && "current", cases.flagged?.[index] && "flagged"]
+  card.className = [wordFor(cases.row[index], decisions[index]), position === cursor && "current", cases.flagged?.[index] && "flagged"]
     .filter(Boolean)
     .join(" ");
   if (cases.picture[index]) picture.src = `data:image/jpeg;base64,${cases.picture[index]}`;
@@ -128,18 +141,26 @@ function filter() {
 }
 
 function exportTable() {
-  const rows = data.table.map((row) => [...row]);
-  for (const index of everyCase.filter((each) => decisions[each] !== null)) {
-    const row = rows[cases.row[index] + 1];
-    if (decisions[index] !== NO_CLASS) row[1] = data.classCells[decisions[index]];
-    row[2] = wordFor(index);
+  if (blind && !element("reading").reportValidity()) return;
+  const constants = blind ? { reader: `by ${element("reading").value.trim()}` } : data.constants;
+  const rows = data.table.map((row, at) => [...row, ...(at ? Object.values(constants) : Object.keys(constants))]);
+  // An earlier audit of the same images may have shown other rows, and their decisions count too.
+  const onPage = new Map(cases.row.map((row, index) => [row, decisions[index]]));
+  for (const row of data.keys.keys()) {
+    const decision = onPage.has(row) ? onPage.get(row) : decisionOn(row);
+    const cells = rows[row + 1];
+    if (decision === null) continue;
+    if (decision !== NO_CLASS) cells[1] = data.classCells[decision];
+    if (cells[2] !== "left out") cells[2] = wordFor(row, decision);
   }
+  // The next person to open the page must not find this reader's answers on it.
+  if (blind) stored((storage) => storage.removeItem(data.storage));
   const quoted = (cell) => (/[",;\t\r\n]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell);
   // The byte-order mark makes Excel read UTF-8.
   const text = `\ufeff${rows.map((row) => row.map(quoted).join(",")).join("\r\n")}\r\n`;
   const link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
-  link.download = blind ? `${element("reading").value.trim() || "reading"}.csv` : "corrected.csv";
+  link.download = blind ? `${element("reading").value.trim()}.csv` : "corrected.csv";
   link.click();
 }
 
@@ -182,7 +203,7 @@ if (blind) {
     const unnamed = before.trim() ? [] : [...decisions.entries()].filter(([, decision]) => decision !== null);
     loadDecisions();
     for (const [index, decision] of unnamed.filter(([each]) => decisions[each] === null)) {
-      stored((storage) => storage.removeItem(`${data.storage}//${cases.key[index]}`));
+      stored((storage) => storage.removeItem(`${data.storage}//${data.keys[index]}`));
       setDecision(index, decision);
     }
     before = reading.value;

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,20 +43,27 @@ def render(
     summary: Section | None,
     *,
     storage: str,
+    keys: Sequence[str],
     classes: Sequence[str],
     cases: pd.DataFrame,
     table: pd.DataFrame,
+    labels: Sequence[int] = (),
+    constants: Mapping[str, str] | None = None,
     groups: pd.DataFrame | None = None,
 ) -> bytes:
     """With no summary the page is blind.
 
-    `table` is what it exports, with decisions written into the second and third columns. `cases` has the `row` there,
-    a `key` under which the browser keeps the decision, an `id` and a `picture`; and unless blind, `label`,
-    `suggested`, `chance`, `flagged` and `copies`. `groups` has a row per case.
+    `table` is what it exports, with decisions written into the second and third columns and `constants` added to each
+    row. Its first rows have `keys`, under which the browser keeps their decisions, and `labels`. `cases` are those
+    shown, with their `row`, `id` and `picture`; and unless blind, `suggested`, `chance`, `flagged` and `copies`.
+    `groups` has a row per case.
     """
     data: dict[str, Any] = {
         "blind": summary is None,
         "storage": f"lnrobust/{storage}",
+        "keys": list(keys),
+        "labels": list(labels),
+        "constants": dict(constants or {}),
         "classes": list(classes),
         "classCells": [escape_cell(name) for name in classes],
         "cases": cases.astype(object).replace({np.nan: None}).to_dict("list"),

@@ -12,7 +12,7 @@ from lnrobust.analysis.output.files import render
 from lnrobust.analysis.output.pages import PAGE
 from lnrobust.auditing import agreement
 from lnrobust.auditing.agreement import NO_ANSWER
-from lnrobust.auditing.blind import CASE, READING, Key
+from lnrobust.auditing.blind import CASE, READER, READING, Key
 from lnrobust.auditing.rescoring import rescore
 from lnrobust.data import columns, spelling
 from lnrobust.data.notes import Notes, first_few
@@ -40,14 +40,18 @@ class Readings:
     verified: pd.DataFrame  # a row per case: its label, each reading, and the majority's `verified_label`
     accuracy: pd.DataFrame
     by_class: pd.DataFrame
-    concordance: pd.DataFrame  # empty with one reading
+    concordance: pd.DataFrame  # a row per pair of readings that share a case
     rescored: pd.DataFrame  # empty unless a study was named
 
 
 def report_readings(key: Key, exports: Sequence[Path], study: StudyLog | None, folder: Path) -> Readings:
     cases, classes = key.frame(), key.classes
     labels, units = cases["label"].map(classes.index).to_numpy(), cases["unit"].to_numpy()
-    answers = pd.DataFrame({name: _read(path, key) for name, path in _named(exports).items()})
+    files = {name: (path, read_table(path, Notes())) for name, path in _named(exports).items()}
+    readers = pd.Series({str(path): table[READER].iloc[0] for path, table in files.values() if READER in table})
+    if len(twice := readers[readers.duplicated(keep=False)]):
+        raise InputError(f"{first_few(twice.index)} are exports of one reading. Give only the latest.")
+    answers = pd.DataFrame({name: _read(path, table, key) for name, (path, table) in files.items()})
     verified = agreement.majority(answers, len(classes))
     truths = answers.assign(**{_MAJORITY: verified}) if len(exports) > 1 else answers
     tables = {
@@ -63,8 +67,8 @@ def report_readings(key: Key, exports: Sequence[Path], study: StudyLog | None, f
     findings = _findings(tables)
     items = [Table(name, _CAPTIONS[name], frame) for name, frame in tables.items() if len(frame)]
     chapter = Chapter("", "", [Section("Labels and readings", findings, items=[*items])])
-    files = render(f"Blind readings of {key.name}", [chapter], [])
-    write_folder(folder, files | {"verified.csv": to_csv(by_case).encode()})
+    report = render(f"Blind readings of {key.name}", [chapter], [])
+    write_folder(folder, report | {"verified.csv": to_csv(by_case).encode()})
     return Readings(folder / PAGE, findings, by_case, **tables)
 
 
@@ -75,8 +79,7 @@ def _named(exports: Sequence[Path]) -> dict[str, Path]:
     return {path.stem if [*stems, _MAJORITY].count(path.stem) == 1 else str(path): path for path in exports}
 
 
-def _read(path: Path, key: Key) -> np.ndarray:
-    table = read_table(path, Notes())
+def _read(path: Path, table: pd.DataFrame, key: Key) -> np.ndarray:
     case, reading = (columns.match(name, table) for name in (CASE, READING))
     if not case or not reading:
         raise InputError(f"{path} lacks the columns `{CASE}` and `{READING}`, or has no answer. Give a page's export.")
@@ -104,7 +107,6 @@ def _findings(tables: dict[str, pd.DataFrame]) -> list[str]:
         f"{row.first} and {row.second} agree on {row.concordance:.1%} of {counted(row.n, 'image')}"
         + ("." if np.isnan(row.kappa) else f", with a kappa of {row.kappa:.2f}.")
         for row in tables["concordance"].itertuples()
-        if row.n
     ]
     if len(rescored := tables["rescored"]):
         findings.append(

@@ -5,7 +5,7 @@ import pandas as pd
 
 from lnrobust.analysis.document import Section
 from lnrobust.auditing import page
-from lnrobust.auditing.corrected import starting_table
+from lnrobust.auditing.corrected import record, starting_table
 from lnrobust.auditing.verdict import Verdict
 from lnrobust.data import Listing
 from lnrobust.study import DataOptions, digest
@@ -18,7 +18,7 @@ def review_page(
 ) -> bytes:
     """`copies` numbers the sets with conflicting labels, by position. Their members show even if not audited."""
     rows, table = listing.rows, starting_table(listing, options)
-    scores = {"chance": verdict.estimate.error_probability, "flagged": verdict.flagged}
+    scores = {"chance": verdict.error_probability, "flagged": verdict.flagged}
     cases = pd.DataFrame(scores | {"suggested": verdict.suggested}, chosen).join(copies.rename("copies"), how="outer")
     cases = cases.sort_values("chance", ascending=False, kind="stable")
 
@@ -29,17 +29,19 @@ def review_page(
     cases = cases.join(pd.Series(fitting, wanted[: len(fitting)], object, "picture"), how="inner")
 
     at = cases.index.to_numpy()
-    addresses = table.iloc[at, 0].to_numpy()
-    cases = cases.round(4).assign(row=at, id=addresses, label=rows.labels[at])
-    cases["suggested"] = cases["suggested"].fillna(cases["label"]).astype(int)
-    # A decision outlasts a new audit, but not a new image under the old name.
-    cases["key"] = [digest(pair)[:12] for pair in zip(addresses, rows.images.hashes[at].tolist(), strict=True)]
+    addresses = table.iloc[: len(rows), 0].to_numpy()
+    cases = cases.round(4).assign(row=at, id=addresses[at])
+    cases["suggested"] = cases["suggested"].fillna(pd.Series(rows.labels)).astype(int)
     return page.render(
         f"Audit of {listing.source.name}",
         summary,
-        storage=digest([listing.source.name, listing.source.origin, listing.label_column, rows.classes]),
+        storage=digest([listing.source.origin, table.columns[1]]),
+        # A decision outlasts a new audit, but not a new image under the old name.
+        keys=[digest(pair)[:12] for pair in zip(addresses, rows.images.hashes.tolist(), strict=True)],
         classes=rows.classes,
         cases=cases,
         table=table,
+        labels=rows.labels.tolist(),
+        constants=record(listing, options),
         groups=rows.attributes.iloc[at],
     )

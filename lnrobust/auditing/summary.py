@@ -7,7 +7,7 @@ import pandas as pd
 
 from lnrobust.analysis.document import Section, Table, listed, p_text
 from lnrobust.auditing.subgroups import FEWEST_UNITS
-from lnrobust.auditing.verdict import Verdict
+from lnrobust.auditing.verdict import FEWEST_TO_JUDGE, Verdict
 from lnrobust.text import counted
 
 FORMAT_VERSION = 1
@@ -28,6 +28,7 @@ def numbers(verdict: Verdict, tables: dict[str, pd.DataFrame]) -> dict[str, Any]
         "estimated_noise_rate": estimate.rate if judged else None,
         "flagged": int(verdict.flagged.sum()),
         "classes": list(verdict.rows.classes),
+        "too_rare_to_judge": [verdict.rows.classes[at] for at in sorted(set(verdict.rows.labels[verdict.too_rare]))],
         "transition_matrix": estimate.transition.tolist() if judged else None,
         "subgroup_alerts": tests[tests["alert"]].drop(columns="alert").to_dict("records"),
         "conflicting_duplicates": int(tables["duplicates"]["set"].nunique()),
@@ -45,6 +46,10 @@ def words(facts: dict[str, Any], tables: dict[str, pd.DataFrame], by: list[str],
             "nothing is flagged and no noise rate is given. The labels may be very noisy, or the classes too subtle "
             "for the encoder or for so few images. The order is only a hint; `lnrobust blind` measures the labels' "
             "accuracy with readers."
+        )
+    if rare := facts["too_rare_to_judge"]:
+        section.warnings.append(
+            f"Not judged, as each has under {FEWEST_TO_JUDGE} images or patients: {listed(rare)}. Read those by eye."
         )
     if count := facts["conflicting_duplicates"]:
         section.findings.append(f"Labels conflict within {counted(count, 'set')} of duplicates or near-duplicates.")
@@ -69,7 +74,7 @@ def _noise(facts: dict[str, Any], confusions: pd.DataFrame) -> Iterator[str]:
         f"{counted(facts['flagged'], 'is', 'are')} flagged to be read again."
     )
     if facts["images"] < _SMALL_SET:
-        yield "With so few images that rate is rough: classes that merely look alike can add ten points to it."
+        yield "With so few images that rate is rough: classes that merely look alike can add ten points or more to it."
     largest = confusions.head(3).itertuples()
     if pairs := [f"{row.true_class} labelled {row.given_label} (about {row.images:,})" for row in largest]:
         yield f"The commonest confusions are {listed(pairs)}."

@@ -14,6 +14,7 @@ from lnrobust.detection.transition import Observed, Transition
 
 # A missed error is taken to cost twice as much as reading a right label again.
 FLAG_ABOVE = 1 / 3
+FEWEST_TO_JUDGE = 5  # patients, or else images, with one label
 _LEAST_CLARITY = 0.2
 _LEAST_SCORE = 2.3  # of the normal distribution: about 1%, one-sided
 
@@ -46,8 +47,18 @@ class Verdict:
         return bool(_clarity(estimate.probabilities) >= _LEAST_CLARITY and gains.sum() > _LEAST_SCORE * spread)
 
     @cached_property
+    def too_rare(self) -> np.ndarray:
+        """Mark the rows whose label has too few other examples to learn from, and so looks wrong whatever it is."""
+        units = pd.Series(self.rows.unit_numbers).groupby(self.rows.labels).transform("nunique")
+        return units.to_numpy() < FEWEST_TO_JUDGE
+
+    @cached_property
+    def error_probability(self) -> np.ndarray:
+        return np.where(self.too_rare, self.estimate.rate, self.estimate.error_probability)
+
+    @cached_property
     def flagged(self) -> np.ndarray:
-        return (self.estimate.error_probability > FLAG_ABOVE) & self.judgeable
+        return (self.error_probability > FLAG_ABOVE) & ~self.too_rare & self.judgeable
 
     @cached_property
     def suggested(self) -> np.ndarray:
@@ -59,12 +70,12 @@ class Verdict:
         """A row per image, likeliest error first. The index holds its position among the audited rows."""
         names = np.array(self.rows.classes, dtype=object)
         columns = {"id": self.rows.ids, "label": names[self.rows.labels], "suggested_label": names[self.suggested]}
-        frame = pd.DataFrame(columns | {"error_probability": self.estimate.error_probability, "flagged": self.flagged})
+        frame = pd.DataFrame(columns | {"error_probability": self.error_probability, "flagged": self.flagged})
         return frame.sort_values("error_probability", ascending=False, kind="stable")
 
     def confusions(self) -> pd.DataFrame:
         """The expected number of images of each true class under each other label, largest first."""
-        counts = self.estimate.posterior.T @ self._is_given
+        counts = np.where(self.too_rare[:, None], self._is_given, self.estimate.posterior).T @ self._is_given
         true, given = np.nonzero((counts >= 0.5) & ~np.eye(len(counts), dtype=bool) & self.judgeable)
         names = np.array(self.rows.classes, dtype=object)
         frame = pd.DataFrame({"true_class": names[true], "given_label": names[given]})

@@ -1,11 +1,10 @@
 """Giving each row of a source its class."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import pandas as pd
 
-from lnrobust.data import columns, corrections, findings, spelling
+from lnrobust.data import columns, findings, spelling
 from lnrobust.data.classes import Vocabulary, commonest, merged, name_numbers
 from lnrobust.data.notes import Notes, first_few
 from lnrobust.data.source import Source
@@ -36,8 +35,6 @@ class _Originals:
 
 
 def label_rows(source: Source, options: DataOptions, notes: Notes) -> Labelling:
-    if corrections.is_corrected(source.table):
-        options = _still_to_apply(options, source)
     rule = options.multi_label
     originals = _from_findings(source, options.label, rule, notes) if rule else _from_column(source, options, notes)
     classes = originals.classes
@@ -64,15 +61,6 @@ def label_rows(source: Source, options: DataOptions, notes: Notes) -> Labelling:
     return Labelling(labels, vocabulary, subclasses, column)
 
 
-def _still_to_apply(options: DataOptions, source: Source) -> DataOptions:
-    """A corrected table holds finished classes, so the options that made them must not act a second time."""
-    present = set(source.table[columns.required("label", options.label, source.table)])
-    done: dict[str, Any] = {"multi_label": None}
-    if options.merge and options.merge.keys() <= present:
-        done |= {"merge": {}, "classes": None, "commonest": None}
-    return options.model_copy(update=done)
-
-
 def _from_column(source: Source, options: DataOptions, notes: Notes) -> _Originals:
     recognised = options.label or columns.recognise("label", source.table)
     if not recognised and findings.finding_columns(source, None):
@@ -90,8 +78,8 @@ def _from_column(source: Source, options: DataOptions, notes: Notes) -> _Origina
         names = options.classes if name_numbers(found, options.classes) else names
     if numbers := name_numbers(found, names):
         return _Originals(labels.map(numbers), list(names), numbers)
-    if corrections.is_corrected(source.table) and set(found) == set(source.class_names):
-        found = list(source.class_names)  # in the order that the arrays' numbers had
+    if source.record:
+        found = [name for name in dict.fromkeys([*source.record.classes, *found]) if name in found]
     return _Originals(labels, found)
 
 

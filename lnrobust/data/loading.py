@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lnrobust.data import corrections, sampling, splitting
+from lnrobust.data import sampling, splitting
 from lnrobust.data.dataset import Dataset, Split
 from lnrobust.data.groups import group_table
 from lnrobust.data.labelling import label_rows
 from lnrobust.data.notes import Notes
 from lnrobust.data.opening import open_source
 from lnrobust.data.review import review
-from lnrobust.data.sides import SIDES, side_named
+from lnrobust.data.sides import SIDES
 from lnrobust.data.source import Source
 from lnrobust.data.units import number_units
 from lnrobust.study import DataOptions
@@ -48,6 +48,7 @@ def read(options: DataOptions, arrays: Mapping[str, Any] | None = None) -> Listi
 
 
 def list_rows(source: Source, options: DataOptions, notes: Notes) -> Listing:
+    options = source.record.still_to_apply(options) if source.record else options
     random = np.random.default_rng(options.split_seed)
     labelling = label_rows(source, options, notes)
     classes = labelling.vocabulary.classes
@@ -82,8 +83,8 @@ def list_rows(source: Source, options: DataOptions, notes: Notes) -> Listing:
         source_rows=rows.to_numpy(),
     )
     row_sides = given_sides = sides[rows].to_numpy(object)
-    if corrections.is_corrected(table) and corrections.GIVEN_SPLIT in table and options.split != "none":
-        given_sides = table.loc[rows, corrections.GIVEN_SPLIT].map(side_named).to_numpy(object)
+    if source.record:
+        given_sides = np.where(np.isin(row_sides, source.record.given_sides), row_sides, "train")
     if options.fixed_test:
         test_groups = _columns(groups.loc[rows], ["class", *test_by])
         row_sides = splitting.fixed_test(row_sides, test_groups, whole.units, options.fixed_test.count, random, notes)

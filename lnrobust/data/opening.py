@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from lnrobust.data import built_in, corrections
 from lnrobust.data.array_source import ARRAY_NAMES, array_source, listed_in
@@ -38,8 +39,15 @@ def _table_source(path: Path, options: DataOptions, notes: Notes) -> Source:
     table = read_table(path, notes)
     repeats = table.duplicated()
     notes.dropped(int(repeats.sum()), "for repeating another in every cell")
-    table = corrections.kept_rows(table[~repeats], notes)
-    origin = options.image_folder or corrections.origin(table, path)
+    table = table[~repeats]
+    if (record := corrections.record_of(table)) is None:
+        return _listed_source(table, path, options.image_folder or "", options, notes)
+    dropped, origin = corrections.dropped_rows(table, notes), options.image_folder or record.images(path)
+    source = _listed_source(table[~dropped], path, origin, record.still_to_apply(options), notes)
+    return replace(source, record=record, dropped=table[dropped])
+
+
+def _listed_source(table: pd.DataFrame, path: Path, origin: str, options: DataOptions, notes: Notes) -> Source:
     if origin.lower().endswith(".npz") or (built_in.is_built_in(origin) and not Path(origin).is_dir()):
         arrays = open_source(options.model_copy(update={"source": origin}), None, notes)
         return listed_in(table, path.stem, arrays, options, notes)

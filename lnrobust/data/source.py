@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from lnrobust.data.corrections import Record
 from lnrobust.data.images import Images
 
 
@@ -21,3 +22,5 @@ class Source:
     origin: str = ""  # empty for arrays in memory
     class_names: tuple[str, ...] = ()  # for the numbers in the column `label`, if the source knows them
     finding_columns: tuple[str, ...] = ()
+    record: Record | None = None  # only of a corrected table, as are the rows that its review dropped
+    dropped: pd.DataFrame | None = None

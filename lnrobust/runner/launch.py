@@ -1,5 +1,6 @@
 """Running a study from start to end."""
 
+import math
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -8,6 +9,8 @@ from lnrobust.runner.bench import Bench
 from lnrobust.study import CellInfo, StoredPlan, Study
 from lnrobust.text import counted
 from lnrobust.tracking import StoredRun
+
+_FEW_STEPS = 50  # batch norm's running statistics alone need about as many
 
 
 def launch(
@@ -39,6 +42,10 @@ def launch(
 
     done = sum(cell.key in finished for cell in cells)
     messages.say(f"{study.name}: {counted(len(cells), 'cell')}, {len(cells) - done:,} to do, {done:,} done.")
+    recipes = (cell.recipe for left in work for cell in left.cells)
+    steps = min((each.epochs * math.ceil(len(dataset.train) / each.batch_size) for each in recipes), default=_FEW_STEPS)
+    if steps < _FEW_STEPS:
+        messages.say(f"Some cells take only {counted(steps, 'step')}, and may stay at chance. Try more `epochs`.")
     if undetected := sum(bool(left.undetected) for left in work):
         messages.say(f"Detectors will be added to the finished cells of {counted(undetected, 'setting')}.")
     if outbox:

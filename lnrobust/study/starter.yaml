@@ -18,8 +18,8 @@ networks: [compact]  # or frozen, resnet-18, any timm model …
 strategies: [erm, gce, co-teaching]
 
 training:
-  epochs: 7
-  batch_size: 64
+  epochs: 10  # a few hundred images need more
+  batch_size: 32
   learning_rate: 0.002
 
 # What `lnrobust tune FILE` searches, besides the options that the strategies declare.

@@ -22,6 +22,7 @@ from lnrobust.tuning.tuned import described
 SCORE = "val_balanced_accuracy"
 _AXIS = "validation balanced accuracy"
 _FEWEST_TRIALS = 4
+_NEAR_CHANCE = 0.02
 _GRID = 40
 
 
@@ -46,9 +47,15 @@ def chapter(search: Search) -> Chapter:
         section.warnings.append(f"No trial was completed: {frame['cause'].iloc[0]}")
     else:
         values = listed(f"{name} = {show(value)}" for name, value in winner.values.items())
+        first = search.trials[0]
+        defaults = (
+            f"{first.score:.3f} for the defaults" if first.state == "complete" else f"defaults that {first.state}"
+        )
+        if winner.score < search.chance + _NEAR_CHANCE:
+            section.warnings.append("Even the best trial is near chance, so its values mean little. Train for longer.")
         section.findings.append(
             f"Trial {winner.number} is best, with {values}: {_AXIS} {winner.score:.3f}, against "
-            f"{frame[SCORE].iloc[0]:.3f} for the defaults. The best of many noisy scores flatters itself, so "
+            f"{defaults}. The best of many noisy scores flatters itself, so "
             "compare the two on fresh seeds."
         )
         section.items += [Plot("history", "Each trial, and the best so far.", partial(_history, frame))]

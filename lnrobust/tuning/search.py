@@ -24,6 +24,7 @@ class Search:
     def __init__(self, space: Space, options: TuneOptions, objective: Objective) -> None:
         """Refuse a space whose ends cannot be trained."""
         self.space, self._options, self._objective = space, options, objective
+        self.chance = 1 / len(objective.dataset.classes)
         self.settings = objective.settings(space.entry_at(space.defaults))
         self.extremes: list[Setting] = []  # they tell which weights and embeddings trials may need
         for name, dimension in space.dimensions.items():
@@ -31,7 +32,7 @@ class Search:
                 with naming(f"tune.search: {name} = {show(value)}"):
                     self.extremes += objective.settings(space.entry_at(space.defaults | {name: value}))[:1]
         cells = [setting.cells[0].info.key for setting in self.settings]
-        self.key = digest([cells, space.describe(), options.prune])
+        self.key = digest([space.label, cells, space.describe(), options.prune])
         self.trials: dict[int, Trial] = {}
         self._tries: dict[int, list[str]] = {}  # the runs of trials that failed or were cut off
 

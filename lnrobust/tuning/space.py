@@ -106,6 +106,8 @@ def _space(label: str, choice: Choice, wishes: Values, study: Study) -> Space:
         part, _, rest = name.partition(".")
         if name == "training.validation":
             raise InputError("`validation` says which labels judge the trials, so it cannot be searched.")
+        if name in _FOR_ALL:
+            raise InputError(f"name the options to search under `{name}`, as in {{learning_rate: declared}}.")
         owners = _owners(part, choice, strategy, study)
         path = rest.split(".") if part in _FOR_ALL else name.split(".")
         (default, field), *others = (_look_up(owner, path, name) for owner in owners)
@@ -120,7 +122,7 @@ def _space(label: str, choice: Choice, wishes: Values, study: Study) -> Space:
 
 def _flat(wishes: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, wish in wishes.items():
-        if isinstance(wish, Mapping) and not wish.keys() & Range.model_fields.keys():
+        if isinstance(wish, Mapping) and not wish.keys() & {*Range.model_fields, "min", "max", "sweep"}:
             yield from _flat(wish, f"{prefix}{name}.")
         else:
             yield f"{prefix}{name}", wish
@@ -167,10 +169,12 @@ def _dimension(name: str, wish: Any, default: Any, field: FieldInfo) -> Dimensio
         return Dimension(default, CategoricalDistribution(range(len(wish))), tuple(wish))
     if wish == "declared" and (ends := _declared(field)):
         wish = {"low": ends[0], "high": ends[1], "log": 0 < _WIDE * ends[0] <= ends[1]}
-    if not isinstance(wish, Mapping):
+    if not isinstance(wish, Mapping) or not wish.keys() & Range.model_fields.keys():
         options = "`{low: …, high: …}`, a list of values" + (", `declared`" if _declared(field) else "")
         raise InputError(f"{name} is {show(wish)}; give {options} or `fixed`.")
     span = Range.parse(wish, name)
     if field.annotation in (int, int | None):
+        if span.low % 1 or span.high % 1:
+            raise InputError(f"{name} takes whole numbers, so give such as `low` and `high`.")
         return Dimension(default, IntDistribution(round(span.low), round(span.high), span.log))
     return Dimension(default, FloatDistribution(span.low, span.high, span.log))

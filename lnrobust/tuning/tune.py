@@ -27,7 +27,7 @@ from lnrobust.tuning.trials import best
 
 @dataclass(frozen=True)
 class Tuning:
-    study: Path  # ready for `run`
+    study: Path | None  # ready for `run`; None if no trial was completed
     page: Path
     findings: list[str]
     trials: pd.DataFrame  # a row per trial: `strategy`, `trial`, `state`, `val_balanced_accuracy`, `cause`, its values
@@ -46,7 +46,7 @@ def tune(study: Study, original: Mapping[str, Any], bench: Bench, out: Path) -> 
     if not searches:
         raise InputError(f"none of the study's strategies declares an option to search. {remedy}")
     if idle := [space.label for space in every if not space.dimensions]:
-        messages.say(f"Nothing is searched for {listed(idle)}. {remedy}")
+        messages.say(f"Nothing is searched for {listed(idle)}. {'' if 'training' in study.tune.search else remedy}")
 
     with store.explaining_failures():
         outbox = store.outbox(study.name, messages.say)
@@ -72,7 +72,8 @@ def tune(study: Study, original: Mapping[str, Any], bench: Bench, out: Path) -> 
     ]
     frames = pd.concat({label: page.trial_frame(each) for label, each in searches.items()}, names=["strategy"])
     trials = frames.reset_index("strategy").reset_index(drop=True)
-    return Tuning(out, folder / PAGE, findings, trials, {label: trial.values for label, trial in winners.items()})
+    values = {label: trial.values for label, trial in winners.items()}
+    return Tuning(out if winners else None, folder / PAGE, findings, trials, values)
 
 
 def _search(searches: Sequence[Search], objective: Objective, outbox: Outbox, bench: Bench) -> None:

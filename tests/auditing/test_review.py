@@ -1,5 +1,6 @@
 """The review page and the blind page in a real browser, and what becomes of their exports."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -97,6 +98,56 @@ def test_decisions_by_keyboard_survive_a_reload_and_export_as_a_table_that_is_re
     assert list(lnrobust.run(study, workers=0, quiet=True)["status"]) == ["done"]
 
 
+def test_rounds_of_review_add_up_and_an_old_decision_never_undoes_a_later_fix(page, table):
+    path, embeddings, _ = table
+    frame = pd.read_csv(path, dtype=str).set_index("image_id")
+    frame["split"], frame["original_label"] = np.where(np.arange(160) < 120, "train", "test"), "mine"
+    frame.to_csv(path)
+
+    def review(source, split, *keys, rows=slice(None)):
+        done = lnrobust.audit(source, label="finding", split=split, embeddings=embeddings[rows], quiet=True)
+        open_page(page, done.page)
+        decided = page.inner_text("#count").split()[0]
+        page.select_option("#show", "open")
+        ids = page.locator(".id").all_inner_texts()[: len(keys)]
+        press(page, *keys)
+        saved = pd.read_csv(export(page, "corrected.csv"), dtype=str, keep_default_na=False).set_index("image_id")
+        assert (len(saved), set(saved["own.original_label"])) == (160, {"mine"})
+        return ids, int(decided), saved.query("review_decision != ''")["review_decision"].to_dict()
+
+    (fixed, relabelled, dropped), _, _ = review(path, "train", "k", "s", "d")
+    frame.loc[fixed, "finding"] = next(name for name in AWKWARD if name != frame.loc[fixed, "finding"])
+    frame.to_csv(path)
+    (kept,), _, decisions = review(path, "test", "k")
+    assert decisions == {relabelled: "relabel", dropped: "drop", kept: "keep"}
+    page.evaluate("localStorage.clear()")
+    (last,), decided, after = review("corrected.csv", "all", "d", rows=np.arange(160) != int(dropped))
+    assert (decided, after) == (2, decisions | {last: "drop"})
+
+
+def test_a_tiny_class_is_not_judged_and_review_may_empty_it(page, table):
+    path, embeddings, _ = table
+    frame = pd.read_csv(path, dtype=str)
+    frame.loc[3, "finding"] = "rare"
+    frame.to_csv(path, index=False)
+    classes = ["rare", *AWKWARD]
+    done = lnrobust.audit(path, label="finding", embeddings=embeddings, overrides={"data.classes": classes}, quiet=True)
+    assert done.summary["too_rare_to_judge"] == ["rare"]
+    assert not done.issues.set_index("id").loc["00003", "flagged"]
+    open_page(page, done.page)
+    page.select_option("#label", label="rare")
+    press(page, "2")
+    assert listing(export(page, "corrected.csv"), label="finding", classes=classes).rows.classes == AWKWARD
+
+
+def test_an_output_that_the_user_edited_is_kept(table):
+    path, embeddings, _ = table
+    for notes in ("", "my notes", "", ""):
+        issues = lnrobust.audit(path, label="finding", embeddings=embeddings, quiet=True).page.with_name("issues.csv")
+        issues.write_bytes(issues.read_bytes() + notes.encode())
+    assert [each.read_text()[-8:] for each in issues.parent.glob("*edited*")] == ["my notes"]
+
+
 def test_filters_and_pages(page, table):
     path, embeddings, _ = table
     done = lnrobust.audit(path, label="finding", by="sex", embeddings=embeddings, quiet=True)
@@ -116,22 +167,31 @@ def test_filters_and_pages(page, table):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"merge": {"ill": ["1", "2"], "well": "rest"}}, {"classes": ["c", "a", "b"]}, {"split": "none"}]
+    "options",
+    [
+        {},
+        {"merge": {"ill": ["1", "2"], "well": "rest"}},
+        {"classes": ["c", "a", "b"]},
+        {"classes": ["2", "0"], "per_class": 50},
+        {"split": "none", "balance_by": "class", "fixed_test": 5},
+    ],
 )
 def test_corrections_to_an_npz_are_read_with_the_same_options(page, monkeypatch, options):
     arrays, overrides = toy_arrays(), {f"data.{key}": value for key, value in options.items()}
     np.savez("toy.npz", **arrays)
     monkeypatch.setattr(pages, "MOST_PICTURE_BYTES", 20_000)
-    done = lnrobust.audit("toy.npz", embeddings=np.eye(210), overrides=overrides, quiet=True)
+    count = len((before := listing("toy.npz", **options)).rows)
+    done = lnrobust.audit("toy.npz", embeddings=np.eye(count), overrides=overrides, quiet=True)
     open_page(page, done.page)
     assert 0 < page.locator("article").count() < 60
-    address, before = page.inner_text(".current .id"), listing("toy.npz", **options)
-    row = list(before.source.addresses).index(address)
+    row = list(before.source.addresses[before.rows.source_rows]).index(page.inner_text(".current .id"))
     other = (before.rows.labels[row] + 1) % len(before.rows.classes)
     press(page, str(other + 1))
 
-    after = listing(export(page, "corrected.csv"), **{key: options[key] for key in options.keys() - {"split"}})
-    expected = np.array(before.rows.classes)[np.where(np.arange(210) == row, other, before.rows.labels)]
+    after = listing(export(page, "corrected.csv"), **options)
+    assert len(pd.read_csv("corrected.csv")) == 210
+    assert (after.rows.classes, list(after.given_sides)) == (before.rows.classes, list(before.given_sides))
+    expected = np.array(before.rows.classes)[np.where(np.arange(count) == row, other, before.rows.labels)]
     assert list(np.array(after.rows.classes)[after.rows.labels]) == list(expected)
     assert after.rows.images.digest == before.rows.images.digest
     assert list(after.sides) == list(before.sides)
@@ -156,7 +216,8 @@ def test_a_blind_page_holds_nothing_that_gives_a_label_away(page, workspace):
     path = lnrobust.blind("scans", sample=6, size=32)
     assert "secret" not in path.read_text()
     problems, key = open_page(page, path), Key.read(path.parent)
-    assert set(page.evaluate("Object.keys(data.cases)")) == {"row", "key", "id", "picture"}
+    assert set(page.evaluate("Object.keys(data.cases)")) == {"row", "id", "picture", "label"}
+    assert page.evaluate("[cases.label, data.labels]") == [None, []]
     assert page.locator("article img").first.evaluate("image => image.naturalWidth") == 32
 
     right = [str(key.classes.index(case.label) + 1) for case in key.cases]
@@ -165,6 +226,10 @@ def test_a_blind_page_holds_nothing_that_gives_a_label_away(page, workspace):
     press(page, "Enter")
     page.reload()
     first = export(page, "first.csv")
+    page.reload()
+    assert page.inner_text("#count") == "0 of 6 decided"
+    with pytest.raises(InputError, match="exports of one reading"):
+        lnrobust.readings(path.parent, first, shutil.copy(first, "first (1).csv"))
     page.fill("#reading", "second")
     press(page, "Enter")
     assert page.inner_text("#count") == "0 of 6 decided"
@@ -212,6 +277,9 @@ def test_readings_are_scored_as_the_libraries_do_and_rescore_a_study():
         assert done.rescored[f"balanced_accuracy_{kind}"][0] == pytest.approx(
             balanced_accuracy_score(labels, predicted)
         )
+
+    halves = [reading(f"{at}.csv", key, np.where(np.arange(50) % 2 == at, true.astype(str), "")) for at in (0, 1)]
+    assert list(lnrobust.readings(folder, *halves).accuracy["n"]) == [25, 25, 50]
 
     other = lnrobust.blind("toy.npz", sample=50, split="test", overrides={"data.size": 6}, out="other").parent
     with pytest.raises(InputError, match="no finished cell on the data"):
