@@ -33,8 +33,8 @@ NV = 5
 class Judges:
     def __init__(self, rows: Split, source: Path, baseline: Path | None, label: str = "label") -> None:
         self.true, self.ours = rows.labels, encoded(rows.images, Recipe(), "auto", print)
+        self.script = runpy.run_path(str(baseline)) if baseline else {}
         if baseline:
-            self.script = runpy.run_path(str(baseline))
             self.theirs = self.script["embed"](self.script["read"](source, label)[1])
 
     def audit(self, labels: np.ndarray, metadata: pd.DataFrame | None = None) -> Any:
@@ -49,7 +49,8 @@ class Judges:
         row = {"true_rate": flipped.mean(), "rate": audit.summary["estimated_noise_rate"]}
         row["rate_error"] = abs(row["rate"] - row["true_rate"])
         row["calibration"] = metrics.calibration_error(metrics.reliability(flipped, ours["error_probability"].values))
-        for side, issues in {"": ours, "their_": self.script["find_issues"](self.theirs, labels)}.items():
+        theirs = {"their_": self.script["find_issues"](self.theirs, labels)} if self.script else {}
+        for side, issues in ({"": ours} | theirs).items():
             flagged, suspicion = issues["flagged"].to_numpy(), issues["error_probability"].to_numpy()
             row[f"{side}flagged"] = flagged.mean()
             row[f"{side}f1"] = 2 * (flagged & flipped).sum() / (flagged.sum() + flipped.sum())
@@ -78,7 +79,6 @@ def flags(arguments: argparse.Namespace) -> pd.DataFrame:
     rows = load(DataOptions(source=str(arguments.data))).train
     judges = Judges(rows, arguments.data, arguments.baseline)
     scores = pd.DataFrame({"noise": name} | judges.compare(labels) for name, labels in corruptions(rows))
-    print("Seeds on which the script ranks better:", (scores["ap"] < scores["their_ap"]).sum())
     return scores.groupby("noise").mean()
 
 

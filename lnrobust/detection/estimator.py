@@ -23,6 +23,7 @@ REVISION = 2
 _FOLDS, _LAST_ROUNDS = 5, 2
 _FIRST_PENALTY, _PENALTY_STEP, _MOST_PENALTY_STEPS = 0.3, 2.5, 4
 _DIFFICULTY_PENALTY = 1.0
+_LEAST_GAIN = 1.92  # in held-out log-likelihood: a likelihood-ratio test of `tilt` at 5%
 _SWAP = 0.15  # the share that flows each way, above which two classes seem to swap
 _BARRED_ROUNDS = 3
 
@@ -58,9 +59,13 @@ def estimate_noise(evidence: Evidence, *, correct: bool = True) -> NoiseEstimate
     fit = _Round(linear, labels, difficulty, noise, linear.zeros(classes), _FIRST_PENALTY).again()
     if not correct:
         return fit.with_best_penalty().estimate()
-    fit = fit.with_best_start().without_swaps().with_difficulty().with_best_penalty()
+    even = fit.with_best_start().without_swaps()
+    uneven = even.with_difficulty()
+    # Without clear evidence for it, a difficulty feeds on itself and turns the classes' overlap into noise.
+    is_uneven = even.loss - uneven.loss > _LEAST_GAIN
+    fit = (uneven if is_uneven else even).with_best_penalty()
     for _ in range(_LAST_ROUNDS):
-        fit = fit.with_difficulty().again()
+        fit = (fit.with_difficulty() if is_uneven else fit).again()
     return fit.estimate()
 
 
