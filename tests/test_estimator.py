@@ -7,9 +7,12 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from lnrobust import metrics
+from lnrobust.auditing.evidence import encoded
+from lnrobust.data import load
 from lnrobust.detection import Evidence, estimate_noise
 from lnrobust.detection.probe import CrossFit, label_loss
 from lnrobust.detection.transition import Observed, Transition
+from lnrobust.study import DataOptions, Recipe
 
 SHARES = [0.6, 0.25, 0.13, 0.02]
 
@@ -111,3 +114,15 @@ def test_the_noise_models_gradient_is_its_slope():
 def test_a_handful_of_rows_gives_probabilities(rows):
     found = estimate(np.random.default_rng(0).normal(size=(rows, 5)), np.arange(rows) % 2)
     assert found.posterior.sum(1) == pytest.approx(1)
+
+
+@pytest.mark.slow
+def test_on_real_images_the_end_depends_on_neither_the_folds_nor_a_flood(shared):
+    rows = load(DataOptions(source=str(shared / "data" / "dermamnist-rebuilt.npz"))).train
+    declared = {"embeddings": encoded(rows.images, Recipe(), "cpu", print)}
+    for seed in range(200, 204):
+        clean = estimate_noise(Evidence(rows.labels, 7, seed=seed, declared=declared))
+        assert (clean.error_probability > 1 / 3).mean() < 0.03
+        flooded = (rows.labels + (np.random.default_rng(seed).random(len(rows)) < 0.4)) % 7
+        found = estimate_noise(Evidence(flooded, 7, seed=seed, declared=declared))
+        assert found.probabilities.mean(0)[6] < 0.05  # vasc is 1.4% of the images, and bears 28% of the labels
