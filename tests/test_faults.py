@@ -111,7 +111,7 @@ def test_a_store_whose_disk_fills_up(workspace, monkeypatch, empty_store, room):
 def test_a_read_only_store_still_reports(workspace):
     study = write_study(workspace, **SMALL)
     with own_disk(workspace / "mlruns") as remount:
-        lnrobust.run(study, workers=0, quiet=True)
+        assert cli("run", study, "--workers", "0").returncode == 0  # this process would hold the database open
         remount("ro")
         assert len(lnrobust.report("toy").results) == len(lnrobust.status()) == 4
         assert_refused(cli("run", study, "--workers", "0", "--set", "seeds=[2]"), "mlruns")

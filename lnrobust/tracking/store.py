@@ -101,7 +101,7 @@ class Store:
             if not isinstance(error, MlflowException | sqlite3.Error | OSError):
                 raise
             status = error.get_http_status_code() if isinstance(error, MlflowException) else None
-            cause = _REFUSALS.get(status) or without_credentials(str(error))
+            cause = _REFUSALS.get(status) or without_credentials(str(error)).partition("\n[SQL:")[0]
             raise InputError(f"cannot use the store {self.name}: {cause}") from None
 
     def lock(self, *names: str) -> BaseFileLock:

@@ -156,7 +156,16 @@ class StudyLog:
     def _create(self, kind: str, name: str, tags: Mapping[str, str], seconds: float) -> StoredEntry:
         started = int((time.time() - seconds) * 1000)
         tags = {**tags, KIND: kind, FORMAT_TAG: str(FORMAT_VERSION)}
-        return entry_of(self._client.create_run(self._id, started, tags, name[:250]))
+        try:
+            return entry_of(self._client.create_run(self._id, started, tags, name[:250]))
+        except write_errors() as error:
+            refused = getattr(error, "error_code", None) == "INVALID_PARAMETER_VALUE"
+            if refused and self._store.index.experiment_id(self.name) != self._id:
+                raise InputError(
+                    f"the study '{self.name}' was deleted from the store. "
+                    "Restore it in MLflow to go on, or give the same command to start it again."
+                ) from None
+            raise
 
     def _log(self, run: StoredEntry, entry: Entry) -> None:
         from mlflow.entities import Metric, Param, RunTag
