@@ -180,7 +180,7 @@ function onKey(event) {
     u: undo,
     l: () => document.querySelector(".current select")?.showPicker(),
     ...(blind ? {} : { k: () => decide(cases.label[index]), s: () => decide(cases.suggested[index]) }),
-    ...Object.fromEntries(classes.slice(0, 10).map((_, label) => [(label + 1) % 10, () => decide(label)])),
+    ...Object.fromEntries(data.digits.map((digit, label) => [digit, () => decide(label)])),
   };
   const action = actions[event.key.toLowerCase()];
   if (!action) return;

@@ -15,6 +15,7 @@ from lnrobust.data import Images
 from lnrobust.text import escape_cell
 
 MOST_PICTURE_BYTES = 40_000_000  # a browser opens a page of this size in about a second
+_DIGITS = tuple("1234567890")
 
 
 def pictures(images: Images, longest_side: int | None = None) -> Iterator[str]:
@@ -36,6 +37,12 @@ def as_many_as_fit(encoded: Iterator[str]) -> list[str]:
             break
         kept.append(picture)
     return kept
+
+
+def _digit_keys(classes: Sequence[str]) -> list[str]:
+    """The keys of the first ten classes. A class that is named by a digit has that digit, as a reader expects."""
+    free = (digit for digit in _DIGITS if digit not in classes[:10])
+    return [name if name in _DIGITS else next(free) for name in classes[:10]]
 
 
 def render(
@@ -65,6 +72,7 @@ def render(
         "labels": list(labels),
         "constants": dict(constants or {}),
         "classes": list(classes),
+        "digits": _digit_keys(classes),
         "classCells": [escape_cell(name) for name in classes],
         "cases": cases.astype(object).replace({np.nan: None}).to_dict("list"),
         "groups": [

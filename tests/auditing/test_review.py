@@ -186,7 +186,8 @@ def test_corrections_to_an_npz_are_read_with_the_same_options(page, monkeypatch,
     assert 0 < page.locator("article").count() < 60
     row = list(before.source.addresses[before.rows.source_rows]).index(page.inner_text(".current .id"))
     other = (before.rows.labels[row] + 1) % len(before.rows.classes)
-    press(page, str(other + 1))
+    name = before.rows.classes[other]
+    press(page, name if name.isdigit() else str(other + 1))
 
     after = listing(export(page, "corrected.csv"), **options)
     assert len(pd.read_csv("corrected.csv")) == 210
