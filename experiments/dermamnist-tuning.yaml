@@ -5,4 +5,3 @@ noise: [instance]
 rates: [0.2]
 seeds: [31, 32, 33]
 strategies: [mind-ct]
-tune: {trials: 30}

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
-from lnrobust.data import built_in, spelling
+from lnrobust.data import built_in, columns, spelling
 from lnrobust.data.notes import Notes
 from lnrobust.errors import InputError
 from lnrobust.study import DataOptions
@@ -55,12 +55,20 @@ def applied_by(options: DataOptions) -> dict[str, Any]:
     return options.model_dump(mode="json", include=keys, exclude_defaults=True)
 
 
-def record_of(table: pd.DataFrame) -> Record | None:
-    """None for any other table. Rows that were added by hand may lack it."""
-    if RECORD not in table or DECISION not in table:
-        return None
+def recognise(table: pd.DataFrame) -> tuple[pd.DataFrame, Record | None]:
+    """Return a corrected table with our columns spelt as we do, and its record; any other as it is, and None."""
+    named = table.rename(columns={columns.match(name, table): name for name in (ORIGINAL, DECISION, RECORD)})
+    if DECISION not in named:
+        return table, None
+    if RECORD not in named:
+        if ORIGINAL in named and (named[DECISION].map(spelling.key) == DROP).any():
+            raise InputError(
+                f"rows say `{DROP}` under '{DECISION}', but the column '{RECORD}' is gone. "
+                "Export the table again, or delete those rows."
+            )
+        return table, None
     try:
-        return Record.model_validate_json(table[RECORD].max())
+        return named, Record.model_validate_json(named[RECORD].max())  # rows that were added by hand may lack it
     except ValidationError:
         raise InputError(f"the column '{RECORD}' was edited, or is from a newer lnrobust. Export it again.") from None
 

@@ -39,8 +39,8 @@ def _table_source(path: Path, options: DataOptions, notes: Notes) -> Source:
     table = read_table(path, notes)
     repeats = table.duplicated()
     notes.dropped(int(repeats.sum()), "for repeating another in every cell")
-    table = table[~repeats]
-    if (record := corrections.record_of(table)) is None:
+    table, record = corrections.recognise(table[~repeats])
+    if record is None:
         return _listed_source(table, path, options.image_folder or "", options, notes)
     dropped, origin = corrections.dropped_rows(table, notes), options.image_folder or record.images(path)
     source = _listed_source(table[~dropped], path, origin, record.still_to_apply(options), notes)

@@ -91,6 +91,12 @@ def test_decisions_by_keyboard_survive_a_reload_and_export_as_a_table_that_is_re
     assert [cell.removeprefix("'") for cell in saved["original_label"]] == list(labels_of(before.rows).values())
     assert not saved["finding"].str.startswith("=").any()
 
+    saved.rename(columns=str.upper).to_csv(shouted := path.with_name("shouted.csv"))
+    assert labels_of(listing(shouted, label="finding").rows) == expected
+    saved.drop(columns="review_record").to_csv(tidied := path.with_name("tidied.csv"))
+    with pytest.raises(InputError, match="'review_record' is gone"):
+        listing(tidied, label="finding")
+
     kept = np.delete(embeddings, int(first[2]), 0)
     again = lnrobust.audit(corrected, label="finding", by="sex", embeddings=kept, quiet=True)
     assert dict(zip(again.issues["id"], again.issues["label"], strict=True)) == expected
