@@ -60,6 +60,7 @@ def test_a_search_of_mind_ct_from_its_defaults_to_a_report_that_says_so(workspac
 def test_a_search_never_holds_the_test_split(monkeypatch):
     arrays, trained = toy_arrays(), spy(monkeypatch, Train, "__call__")
     first = tune(1, arrays, strategies=["gce"], rates=[0.3])
+    assert "No trial beat the defaults, q = 0.7" in first.findings[0]
     scrambled = arrays | {"test_images": 255 - arrays["test_images"], "test_labels": arrays["test_labels"][::-1]}
     assert tune(1, scrambled, strategies=["gce"], rates=[0.3]).trials.equals(first.trials)
     (((job, _), _, _),) = trained  # with another test split it is even the same search

@@ -16,7 +16,7 @@ from lnrobust.study import show
 from lnrobust.text import counted, slug
 from lnrobust.tuning.search import Search
 from lnrobust.tuning.space import Dimension
-from lnrobust.tuning.trials import as_optuna, best
+from lnrobust.tuning.trials import Trial, as_optuna, best
 from lnrobust.tuning.tuned import described
 
 SCORE = "val_balanced_accuracy"
@@ -46,23 +46,25 @@ def chapter(search: Search) -> Chapter:
     if winner is None:
         section.warnings.append(f"No trial was completed: {frame['cause'].iloc[0]}")
     else:
-        values = listed(f"{name} = {show(value)}" for name, value in winner.values.items())
-        first = search.trials[0]
-        defaults = (
-            f"{first.score:.3f} for the defaults" if first.state == "complete" else f"defaults that {first.state}"
-        )
         if winner.score < search.chance + _NEAR_CHANCE:
             section.warnings.append("Even the best trial is near chance, so its values mean little. Train for longer.")
-        section.findings.append(
-            f"Trial {winner.number} is best, with {values}: {_AXIS} {winner.score:.3f}, against "
-            f"{defaults}. The best of many noisy scores flatters itself, so "
-            "compare the two on fresh seeds."
-        )
+        section.findings.append(_finding(winner, search.trials[0]))
         section.items += [Plot("history", "Each trial, and the best so far.", partial(_history, frame))]
         section.items += _analyses(search, frame)
     shown = frame.assign(**{name: frame[name].map(show) for name in space.dimensions})
     section.items.append(Table("trials", "The trials. The first has the study's own values.", shown))
     return Chapter(space.label, slug(space.label), [section])
+
+
+def _finding(winner: Trial, first: Trial) -> str:
+    values = listed(f"{name} = {show(value)}" for name, value in winner.values.items())
+    if winner.number == first.number:
+        return f"No trial beat the defaults, {values}: {_AXIS} {winner.score:.3f}."
+    defaults = f"{first.score:.3f} for the defaults" if first.state == "complete" else f"defaults that {first.state}"
+    return (
+        f"Trial {winner.number} is best, with {values}: {_AXIS} {winner.score:.3f}, against {defaults}. "
+        "The best of many noisy scores flatters itself, so compare the two on fresh seeds."
+    )
 
 
 def _analyses(search: Search, frame: pd.DataFrame) -> list[Table | Plot]:
@@ -77,7 +79,10 @@ def _analyses(search: Search, frame: pd.DataFrame) -> list[Table | Plot]:
     leading = [name for name in importances.index if not dimensions[name].choices][:2]
     if len(leading) == 2:
         pair = {name: dimensions[name] for name in sorted(leading)}
-        caption = "A Gaussian process through the completed trials (dots). Crosses were given up; the star is the best."
+        caption = (
+            "A Gaussian process through the completed trials within these ranges: dots, and a star for the best of "
+            "them. Crosses were given up."
+        )
         items.append(Plot("surface", caption, partial(_surface, frame, pair)))
     return items
 
