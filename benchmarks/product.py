@@ -76,9 +76,9 @@ def on_images(*cases: tuple[int, int, int]) -> Iterator[dict[str, str]]:
 def on_cells(*counts: int) -> Iterator[dict[str, str]]:
     for count in counts:
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
-            logged = f"{driver.fill(driver.write_study(Path(folder), count), 'mlruns'):.1f}"
+            driver.fill(driver.write_study(Path(folder), count), "mlruns")
             for way in (by_command, by_call):
-                yield {"cells": f"{count:,}", "cells a second": logged, "way": way.__name__} | way(jobs_on_cells(count))
+                yield {"cells": f"{count:,}", "way": way.__name__} | way(jobs_on_cells(count))
 
 
 PARTS = {
