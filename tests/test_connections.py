@@ -55,6 +55,7 @@ def test_every_job_connects_only_for_the_one_announced_download(workspace, hub):
     write_study(workspace, rates=[0.2])
     with watching_connections(workspace, port) as (environment, attempts):
         environment["HF_ENDPOINT"] = f"http://127.0.0.1:{port}"
+        environment |= dict.fromkeys(["HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"], str(10**10))  # "never"
         result = subprocess.run([sys.executable, "-c", EVERY_JOB], env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert attempts == {f"127.0.0.1:{port}"}

@@ -14,6 +14,7 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 Announce = Callable[[str], None]
 _FILE = "model.safetensors"
+_LONGEST_TIMEOUT = 24 * 3600
 
 
 def is_timm_model(name: str) -> bool:
@@ -50,7 +51,7 @@ def create_timm_model(name: str, size: tuple[int, int], class_count: int, pretra
 def weights_file(name: str, announce: Announce = lambda _: None) -> Path:
     """Find a model's weights in `LNROBUST_WEIGHTS` if that is set; else in the hub's cache, downloading them once."""
     import timm
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
     config = timm.get_pretrained_cfg(name)
     if config is None or not config.hf_hub_id:
@@ -65,6 +66,9 @@ def weights_file(name: str, announce: Announce = lambda _: None) -> Path:
     if isinstance(cached := try_to_load_from_cache(repository, _FILE), str):
         return Path(cached)
     announce(f"Downloading the weights {repository} from huggingface.co, once.")
+    # A very long timeout, meant as "never", overflows in the hub's HTTP client.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_TIMEOUT)
+    constants.HF_HUB_DOWNLOAD_TIMEOUT = min(constants.HF_HUB_DOWNLOAD_TIMEOUT, _LONGEST_TIMEOUT)
     try:
         return Path(hf_hub_download(repository, _FILE))
     except Exception as error:
