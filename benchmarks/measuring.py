@@ -32,7 +32,7 @@ def measure(command: list[str], folder: Path) -> dict[str, float]:
     return {
         "seconds": seconds,
         "largest_process_gb": peak_bytes / 1e9,
-        "driver_share": processor_seconds[main.pid] / used,
+        "driver_share": processor_seconds[main.pid] / used if used else 1,
         "idle_share": 1 - used / seconds / psutil.cpu_count(),
     }
 

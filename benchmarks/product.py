@@ -50,7 +50,7 @@ def jobs_on_cells(count: int) -> Iterator[Job]:
 
 def by_command(jobs: Iterator[Job]) -> dict[str, str]:
     measured = {name: measure(["-m", "lnrobust", *command.split()], Path.cwd()) for name, command, _ in jobs}
-    seconds = {name: f"{each['seconds']:.1f}" for name, each in measured.items()}
+    seconds = {name: f"{each['seconds']:.2f}" for name, each in measured.items()}
     return seconds | {"GB": f"{max(each['largest_process_gb'] for each in measured.values()):.1f}"}
 
 
