@@ -1,5 +1,7 @@
 """Copies of an image that carry different labels, and images or patients on more than one side of the split."""
 
+from itertools import combinations_with_replacement
+
 import numpy as np
 import pandas as pd
 from scipy.fft import dctn
@@ -19,6 +21,7 @@ _LEAST_SIMILARITY = 0.93
 # Simple images resemble many others, so a copy must also lie much nearer than the tenth nearest image does.
 _CROWD, _MOST_OF_ITS_DISTANCE = 10, 0.3
 _SIMILARITIES_AT_ONCE = 2**23
+_AXES, _TILE, _ROUNDING = 62, 1024, 1e-4
 
 
 def copy_sets(images: Images) -> np.ndarray:
@@ -80,13 +83,33 @@ def _signatures(images: Images) -> np.ndarray:
 
 def _similar_pairs(signatures: np.ndarray) -> np.ndarray:
     """Return (2, pairs) rows."""
-    step, pairs = max(1, _SIMILARITIES_AT_ONCE // len(signatures)), []
-    for start in range(0, len(signatures), step):
-        block = signatures[start : start + step] @ signatures.T
-        np.fill_diagonal(block[:, start:], -1)
-        rows = np.flatnonzero(block.max(1) > _LEAST_SIMILARITY)
-        crowd = np.sort(block[rows], axis=1)[:, -min(_CROWD, len(signatures))]
+    candidates, pairs = _may_have_a_copy(signatures), [np.empty((2, 0), int)]
+    step = max(1, _SIMILARITIES_AT_ONCE // len(signatures))
+    for start in range(0, len(candidates), step):
+        rows = candidates[start : start + step]
+        block = signatures[rows] @ signatures.T
+        block[np.arange(len(rows)), rows] = -1
+        close = block.max(1) > _LEAST_SIMILARITY
+        rows, block, rank = rows[close], block[close], -min(_CROWD, len(signatures))
+        crowd = np.partition(block, rank, axis=1)[:, rank]
         least = np.maximum(_LEAST_SIMILARITY, 1 - _MOST_OF_ITS_DISTANCE * (1 - crowd))
-        positions, partners = np.nonzero(block[rows] > least[:, None])
-        pairs.append([start + rows[positions], partners])
+        positions, partners = np.nonzero(block > least[:, None])
+        pairs.append(np.stack([rows[positions], partners]))
     return np.concatenate(pairs, axis=1)
+
+
+def _may_have_a_copy(signatures: np.ndarray) -> np.ndarray:
+    """Rule out most rows cheaply: two signatures are at least as far apart as they are along the main axes."""
+    points = signatures @ np.linalg.eigh(signatures.T @ signatures)[1][:, -_AXES:]
+    ones, halves = np.ones_like(points[:, :1]), np.square(points).sum(1, keepdims=True) / 2
+    left, right = np.hstack([points, 1 - halves, ones]), np.hstack([points, ones, -halves])
+    possible = np.zeros(len(points), bool)
+    for first, second in combinations_with_replacement(range(0, len(points), _TILE), 2):
+        rows, columns = slice(first, first + _TILE), slice(second, second + _TILE)
+        ceilings = left[rows] @ right[columns].T  # of the similarity: 1 − distance² / 2
+        if first == second:
+            np.fill_diagonal(ceilings, -1)
+        if (near := ceilings > _LEAST_SIMILARITY - _ROUNDING).any():
+            possible[rows] |= near.any(1)
+            possible[columns] |= near.any(0)
+    return np.flatnonzero(possible)

@@ -13,6 +13,7 @@ from sklearn.model_selection import cross_val_predict
 
 import lnrobust
 from lnrobust import InputError, metrics
+from lnrobust.auditing import duplicates
 from lnrobust.tracking import Store
 from tests.support import TINY_OVERRIDES, cli, toy_arrays, toy_people
 
@@ -225,3 +226,15 @@ def test_a_file_of_the_users_is_never_replaced():
 def test_bad_input_is_refused(arguments, cause):
     with pytest.raises(InputError, match=cause):
         audit(np.arange(30) % 2, **arguments)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_quick_search_for_copies_misses_no_pair(monkeypatch, seed):
+    monkeypatch.setattr(duplicates, "_TILE", 70)
+    rng = np.random.default_rng(seed)
+    signatures = rng.normal(size=(300, 256)).astype(np.float32)
+    signatures[:40] = signatures[40:80] + rng.normal(size=(40, 256)) * rng.uniform(0, 0.5, (40, 1))
+    signatures = rng.permutation(signatures / np.linalg.norm(signatures, axis=1, keepdims=True))
+    expected = np.nonzero(signatures @ signatures.T - np.eye(300) > 0.93)
+    assert 40 < len(expected[0]) <= len(duplicates._may_have_a_copy(signatures)) < 150
+    assert np.array_equal(duplicates._similar_pairs(signatures), expected)
